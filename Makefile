@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench services lock
+
+demo: .venv/installed
+	$(BIN)/n3c demo $(DEMO)
+
+test: .venv/installed
+	$(BIN)/pytest -n 2 --dist loadfile $(TESTS)
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+bench: .venv/installed
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
+	$(BIN)/python -m benchmarks $(BENCH)
+
+services: .venv/installed
+	$(BIN)/python -m n3c_assets_tests.servers
+
+.venv/installed: pyproject.toml constraints.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[cluster,dev]'
+	touch $@
+
+lock: .venv/installed
+	$(BIN)/pip freeze --exclude-editable > constraints.txt

@@ -1,0 +1,1 @@
+"""The ingestion platform of a biomedical data commons."""

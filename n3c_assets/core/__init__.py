@@ -1,0 +1,1 @@
+"""What every domain shares: settings, the lake, the engine, readers and errors."""

@@ -1,0 +1,29 @@
+"""Errors that a user can act on. Their messages never hold patient values or secrets."""
+
+
+class N3cError(Exception):
+    """A failure with a known cause, shown as one message and no traceback."""
+
+    exit_status = 2
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}".strip()
+
+
+class InputError(N3cError):
+    """The input, the settings or the call is unusable. A retry cannot help."""
+
+
+class UnavailableError(N3cError):
+    """A server, the disk or memory failed. A retry can help."""
+
+
+class DidNotPassError(N3cError):
+    """The data was read and did not pass."""
+
+    exit_status = 1

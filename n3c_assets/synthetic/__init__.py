@@ -1,0 +1,1 @@
+"""Seeded generators of inputs for the demo, tests and benchmarks."""
