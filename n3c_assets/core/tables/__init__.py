@@ -1,0 +1,24 @@
+"""The one reader of users' tables: delimited text, gzipped or not, xlsx and Parquet."""
+
+from n3c_assets.core.tables.layout import Quoting
+from n3c_assets.core.tables.reader import (
+    ReadOptions,
+    ReadTable,
+    malformed_path,
+    read_rows,
+    read_table,
+    refused_rows,
+)
+from n3c_assets.core.tables.spellings import ColumnType, DateOrder
+
+__all__ = [
+    "ColumnType",
+    "DateOrder",
+    "Quoting",
+    "ReadOptions",
+    "ReadTable",
+    "malformed_path",
+    "read_rows",
+    "read_table",
+    "refused_rows",
+]

@@ -1,0 +1,225 @@
+"""Checked conversion of text to typed values, as SQL that gives NULL for what it cannot read.
+
+DuckDB's own casts alter values in silence: `1.5` becomes 2, `01-02-03` a day in the year 1, and a
+time zone offset is dropped. Each type has a plain spelling, which is unambiguous and always read.
+What that leaves unread may settle one more spelling for the whole column.
+"""
+
+from collections.abc import Callable
+from enum import StrEnum
+from itertools import product
+from typing import Literal, NamedTuple
+
+from n3c_assets.core.engine import Connection, scalar
+from n3c_assets.core.sql import literal, literals
+
+DateOrder = Literal["month-first", "day-first"]
+Spelling = Callable[[str], str]
+
+
+class ColumnType(StrEnum):
+    TEXT = "text"
+    # Text in which `12345.0` and ` 12345` are `12345`, and `007` is not `7`.
+    ID = "id"
+    INTEGER = "integer"
+    FLOAT = "float"
+    DATE = "date"
+    DATETIME = "datetime"
+    # A datetime that may be only a year and month, and whose two-digit year is in the past.
+    BIRTH = "birth"
+
+    @property
+    def sql(self) -> str:
+        return _SQL_TYPES.get(self, "VARCHAR")
+
+    @property
+    def can_fail(self) -> bool:
+        return self in _SQL_TYPES
+
+
+_SQL_TYPES = {
+    ColumnType.INTEGER: "BIGINT",
+    ColumnType.FLOAT: "DOUBLE",
+    ColumnType.DATE: "DATE",
+    ColumnType.DATETIME: "TIMESTAMP",
+    ColumnType.BIRTH: "TIMESTAMP",
+}
+_ISO = r"\d{4}[-/]\d\d?[-/]\d\d?([ T]\d\d?:\d\d(:\d\d(\.\d+)?)?( ?(Z|UTC|[+-]00(:?00)?))?)?"
+_PLAIN_FORMS = {
+    ColumnType.INTEGER: r"[+-]?\d+(\.0*)?|\d(\.\d)?[eE]\+?0?[1-9]",
+    ColumnType.FLOAT: r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?",
+}
+_TIMES = [
+    "",
+    *(f" %H:%M{seconds}" for seconds in ("", ":%S", ":%S.%n")),
+    *(f" %I:%M{seconds}{gap}%p" for seconds in ("", ":%S", ":%S.%n") for gap in (" ", "")),
+    *(f" %I.%M.%S{fraction} %p" for fraction in ("", ".%n")),
+    *(f" %H.%M.%S{fraction}" for fraction in ("", ".%n")),
+    ":%H:%M:%S",
+]
+_DAYS = {
+    "month-first": [f"%m{sign}%d{sign}<Y>" for sign in "/-."],
+    "day-first": [f"%d{sign}%m{sign}<Y>" for sign in "/-."],
+    "named month": [
+        form.replace("<M>", month)
+        for month in ("%b", "%B")
+        for form in (
+            "%d-<M>-<Y>",
+            "%d <M> <Y>",
+            "%d<M><Y>",
+            "%d/<M>/<Y>",
+            "<M> %d, <Y>",
+            "<M> %d <Y>",
+        )
+    ],
+    "year-first": ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"],
+}
+
+
+def _matching(text: str, pattern: str, value: str) -> str:
+    return f"CASE WHEN regexp_full_match({text}, {literal(pattern)}) THEN {value} END"
+
+
+def _trimmed(text: str) -> str:
+    return f"trim({text}, ' \t\u00a0')"
+
+
+def quick_cast(kind: ColumnType, text: str) -> str:
+    """DuckDB's cast, to be trusted only as far as `plain_value` says."""
+    return f"try_cast({text} AS {kind.sql})"
+
+
+def plain_value(kind: ColumnType, text: str, quick: str) -> str:
+    """The value under the plain spelling. Cheap tests pass the usual forms; patterns, the rest."""
+    trimmed = _trimmed(text)
+    if kind is ColumnType.TEXT:
+        return text
+    if kind is ColumnType.ID:
+        tidy = rf"nullif(regexp_replace({trimmed}, '^(-?\d+)\.0+$', '\1'), '')"
+        return (
+            f"CASE WHEN contains({text}, '.') OR contains({text}, ' ') THEN {tidy} ELSE {text} END"
+        )
+    careful = quick_cast(kind, trimmed)
+    if kind is ColumnType.INTEGER:
+        usual = f"{quick}::VARCHAR = {text}"
+        other = _matching(trimmed, _PLAIN_FORMS[kind], careful)
+    elif kind is ColumnType.FLOAT:
+        usual = f"isfinite({quick}) AND NOT contains({text}, '_')"
+        other = _matching(trimmed, _PLAIN_FORMS[kind], f"if(isfinite({careful}), {careful}, NULL)")
+    else:
+        usual = (
+            f"{quick} BETWEEN '1000-01-01' AND '9999-12-31' AND "
+            f"({text} LIKE '____-__-__' OR {text} LIKE '____-__-__ __:__:__' AND "
+            f"NOT contains({text}, '+'))"
+        )
+        compact = f"try_strptime({trimmed}, '%Y%m%d')"
+        iso = _matching(trimmed, _ISO, f"try_cast({trimmed} AS TIMESTAMP)")
+        other = f"(CASE WHEN strlen({trimmed}) = 8 AND {trimmed} SIMILAR TO '[12][0-9]+' "
+        other += f"THEN {compact} ELSE {iso} END)::{kind.sql}"
+    return f"CASE WHEN {usual} THEN {quick} WHEN {text} IS NOT NULL THEN {other} END"
+
+
+def is_unread(text: str, value: str) -> str:
+    is_lost = f"{value} IS NULL AND {text} IS NOT NULL"
+    return f"CASE WHEN {is_lost} THEN {_trimmed(text)} <> '' ELSE false END"
+
+
+class Settled(NamedTuple):
+    """A column's further spelling, or none because two would fit and differ."""
+
+    spelling: Spelling | None = None
+    date_order: DateOrder | None = None
+    ambiguous: bool = False
+
+
+def _hits(connection: Connection, sample: str, spelling: Spelling) -> int:
+    return int(scalar(connection, f"SELECT count({spelling('text')}) FROM {sample}"))
+
+
+def settle_number(
+    connection: Connection, sample: str, kind: ColumnType, delimiter: str, has_points: bool
+) -> Settled:
+    """Settle what commas mean, from a table of unread `text` and the rest of the column."""
+    whole = kind is ColumnType.INTEGER
+
+    def grouped(text: str) -> str:
+        pattern = r"[+-]?[1-9]\d{0,2}(,\d{3})+" + (r"(\.0+)?" if whole else r"(\.\d+)?")
+        return _matching(text, pattern, quick_cast(kind, f"replace({text}, ',', '')"))
+
+    def decimal_comma(text: str) -> str:
+        pattern = r"[+-]?(\d+|\d{1,3}(\.\d{3})+)," + ("0+" if whole else r"\d+([eE][+-]?\d\d?)?")
+        pointed = f"replace(replace({text}, '.', ''), ',', '.')"
+        return _matching(text, pattern, quick_cast(kind, pointed))
+
+    as_groups = _hits(connection, sample, grouped)
+    as_decimals = 0 if has_points else _hits(connection, sample, decimal_comma)
+    if as_groups and as_groups == as_decimals and delimiter not in ",;":
+        return Settled(ambiguous=True)
+    if as_decimals > as_groups or (as_decimals and as_decimals == as_groups and delimiter == ";"):
+        return Settled(decimal_comma)
+    return Settled(grouped if as_groups else None)
+
+
+def settle_date(
+    connection: Connection, sample: str, kind: ColumnType, order: DateOrder | None, plain: int
+) -> Settled:
+    """Settle a date spelling from a table of unread `text`; `plain` values were read already.
+
+    `order` is used only if the values cannot tell the day from the month.
+    """
+    spellings = {name: _by_formats(connection, sample, kind, days) for name, days in _DAYS.items()}
+    # Among written dates, a stray long number is more likely an id than a time.
+    if not plain:
+        spellings["epoch"] = lambda text: _matching(
+            text, r"-?\d{9,10}(\.0+)?", f"make_timestamp({text}::BIGINT * 1000000)::{kind.sql}"
+        )
+    if kind is ColumnType.BIRTH:
+        spellings["month"] = lambda text: _matching(
+            text, r"\d{4}-\d\d", f"try_cast({text} || '-01' AS TIMESTAMP)"
+        )
+    hits = {name: _hits(connection, sample, spelling) for name, spelling in spellings.items()}
+    best = max(hits, key=hits.__getitem__)
+    if not hits[best]:
+        return Settled()
+    if best not in ("month-first", "day-first"):
+        return Settled(spellings[best])
+    if hits["month-first"] != hits["day-first"]:
+        return Settled(spellings[best], "month-first" if best == "month-first" else "day-first")
+    differ = f"{spellings['month-first']('text')} IS DISTINCT FROM {spellings['day-first']('text')}"
+    if order or not scalar(connection, f"SELECT bool_or({differ}) FROM {sample}"):
+        return Settled(spellings[order or best])
+    return Settled(ambiguous=True)
+
+
+def _by_formats(connection: Connection, sample: str, kind: ColumnType, days: list[str]) -> Spelling:
+    """A spelling from those combinations of day and time formats that the sample uses."""
+    # Formats are tried on one value of each shape, in both directions of the alphabet.
+    shapes = (
+        f"(SELECT unnest([min(text), max(text), mode(text)]) AS text FROM {sample} "
+        "GROUP BY regexp_replace(text, '[0-9]', '0', 'g') ORDER BY count(*) DESC LIMIT 300)"
+    )
+    candidates = {
+        year: [
+            d.replace("<Y>", year) + t
+            for d, t in product(days, _TIMES)
+            if "<Y>" in d or year == "%Y"
+        ]
+        for year in ("%Y", "%y")
+    }
+    tests = [f"count(try_strptime(text, {literal(f)}))" for fs in candidates.values() for f in fs]
+    counts = iter(connection.execute(f"SELECT {', '.join(tests)} FROM {shapes}").fetchall()[0])
+    used = {year: [f for f in formats if next(counts)] for year, formats in candidates.items()}
+    latest = "current_date" + ("" if kind is ColumnType.BIRTH else " + INTERVAL 20 YEAR")
+
+    def spelling(text: str) -> str:
+        branches = ["WHEN false THEN NULL::TIMESTAMP"]
+        full, short = (f"try_strptime({text}, [{literals(fs)}])::TIMESTAMP" for fs in used.values())
+        if used["%Y"]:
+            branches.append(f"WHEN {full} >= '1000-01-01' THEN {full}")
+        if used["%y"]:
+            branches.append(
+                f"WHEN {short} > {latest} THEN {short} - INTERVAL 100 YEAR ELSE {short}"
+            )
+        return f"(CASE {' '.join(branches)} END)::{kind.sql}"
+
+    return spelling
