@@ -1,0 +1,1 @@
+"""Benchmarks. Each module has `main()`, times whole processes and checks their answers."""

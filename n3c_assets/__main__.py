@@ -1,0 +1,4 @@
+from n3c_assets.cli.main import main
+
+if __name__ == "__main__":
+    main()

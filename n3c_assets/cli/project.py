@@ -1,0 +1,69 @@
+"""Commands on a whole project: `init`, `demo`, `up` and `status`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from n3c_assets.cli.common import note, open_project, print_listings
+from n3c_assets.core.domains import domain_modules
+
+if TYPE_CHECKING:
+    from n3c_assets.core.project import Project
+
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port on 127.0.0.1.")]
+
+
+def init(directory: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Create a project with a commented n3c.toml."""
+    from n3c_assets.core.project import Project
+    from n3c_assets.orchestration.home import prepare_dagster_home
+
+    project = Project.create(directory)
+    prepare_dagster_home(project)
+    note(f"Created {project.home}. Next: n3c -C {directory} site add ABBREV --cdm omop")
+
+
+def demo(
+    directory: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("demo"),
+    ui: Annotated[bool, typer.Option(help="Serve the Dagster UI afterwards.")] = True,
+    port: Port = 3000,
+) -> None:
+    """Create a project with synthetic inputs, run the graph and serve the UI."""
+    from n3c_assets.orchestration.demo import run_demo
+    from n3c_assets.orchestration.home import serve
+
+    project = run_demo(directory, note)
+    _print_status(project)
+    note(f'Try: n3c -C {directory} sql "SELECT count(*) FROM lds.person"')
+    if ui:
+        serve(project, port, note)
+
+
+def up(context: typer.Context, port: Port = 3000) -> None:
+    """Serve the Dagster UI with the sensors running."""
+    from n3c_assets.orchestration.home import serve
+
+    serve(open_project(context), port, note)
+
+
+def status(context: typer.Context) -> None:
+    """Show sites, verdicts, releases and datasets at a glance."""
+    _print_status(open_project(context))
+
+
+def _print_status(project: "Project") -> None:
+    from n3c_assets.core.watch import drop_notes
+
+    listings = [
+        part for module in domain_modules("{}.status") for part in module.summarise(project)
+    ]
+    listings.append(drop_notes(project))
+    print_listings(listings)
+    if not any(listing.rows for listing in listings):
+        note("The project is empty. Register a site with `n3c site add ABBREV --cdm omop`.")
+
+
+def register(app: typer.Typer) -> None:
+    for command in (init, demo, up, status):
+        app.command()(command)

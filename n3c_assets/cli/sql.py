@@ -1,0 +1,76 @@
+"""`n3c sql`."""
+
+import csv
+import sys
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from n3c_assets.cli.common import note, open_project, print_table
+from n3c_assets.core.text import spreadsheet_text
+
+if TYPE_CHECKING:
+    from n3c_assets.core.engine import Connection
+
+_MOST_TABLE_ROWS = 1000
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+def sql(
+    context: typer.Context,
+    query: Annotated[str, typer.Argument(help="One SELECT, such as 'FROM lds.person LIMIT 5'.")],
+    output: Annotated[Format, typer.Option("--format")] = Format.TABLE,
+) -> None:
+    """Query the lake with read-only SQL."""
+    from n3c_assets.core.query import run_query
+
+    with run_query(open_project(context), query) as found:
+        columns = [column[0] for column in found.description]
+        if output is Format.JSON:
+            _print_json(columns, _rows(found))
+        elif output is Format.CSV:
+            writer = csv.writer(sys.stdout, lineterminator="\n")
+            writer.writerow(map(spreadsheet_text, columns))
+            for row in _rows(found):
+                writer.writerow(spreadsheet_text(c) if isinstance(c, str) else c for c in row)
+        else:
+            print_table(columns, found.fetchmany(_MOST_TABLE_ROWS))
+            if found.fetchone():
+                note(f"Only the first {_MOST_TABLE_ROWS:,} rows are shown; --format csv gives all.")
+
+
+def _rows(found: "Connection") -> Iterator[tuple[Any, ...]]:
+    while batch := found.fetchmany(10_000):
+        yield from batch
+
+
+def _print_json(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
+    from decimal import Decimal
+
+    import orjson
+
+    def as_json(value: object) -> object:
+        return orjson.Fragment(f"{value:f}") if isinstance(value, Decimal) else str(value)
+
+    separator = "\n"
+    sys.stdout.write("[")
+    for row in rows:
+        # A sum of keys can exceed the 64 bits that orjson takes.
+        cells = (Decimal(c) if isinstance(c, int) and c.bit_length() > 63 else c for c in row)
+        record = dict(zip(columns, cells, strict=True))
+        sys.stdout.write(
+            separator + orjson.dumps(record, as_json, orjson.OPT_NON_STR_KEYS).decode()
+        )
+        separator = ",\n"
+    sys.stdout.write("\n]\n")
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(sql)

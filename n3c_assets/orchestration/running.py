@@ -1,0 +1,63 @@
+"""Running a job from the command line, recorded in the project's Dagster instance."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import dagster as dg
+
+from n3c_assets.core.errors import N3cError
+from n3c_assets.core.project import Project
+from n3c_assets.orchestration.home import prepare_dagster_home
+from n3c_assets.orchestration.resources import with_project
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+@contextmanager
+def project_instance(project: Project) -> Iterator[dg.DagsterInstance]:
+    home = prepare_dagster_home(project)
+    # The first use creates the instance's tables, which two processes cannot do at once.
+    with project.lake.lock("dagster"):
+        instance = dg.DagsterInstance.from_config(str(home))
+    with instance:
+        yield instance
+
+
+def run_job(
+    project: Project,
+    definitions: dg.Definitions,
+    job_name: str,
+    *,
+    partition_key: str | None = None,
+    ops: Mapping[str, Any] | None = None,
+    instance: dg.DagsterInstance | None = None,
+) -> dg.ExecuteInProcessResult:
+    """Run a job here and now, with `ops` as its steps' configuration.
+
+    A dynamic partition is added if it is new. Our own errors are raised as themselves. A failed
+    blocking check is not raised, as the caller reports it from the lake.
+    """
+    if instance is None:
+        with project_instance(project) as opened:
+            return run_job(
+                project,
+                definitions,
+                job_name,
+                partition_key=partition_key,
+                ops=ops,
+                instance=opened,
+            )
+    job = with_project(project.home, definitions).resolve_job_def(job_name)
+    partitions = job.partitions_def
+    if partition_key and isinstance(partitions, dg.DynamicPartitionsDefinition):
+        instance.add_dynamic_partitions(str(partitions.name), [partition_key])
+    config = {"ops": {name: {"config": values} for name, values in (ops or {}).items()}}
+    try:
+        return job.execute_in_process(
+            run_config=_QUIET | config, instance=instance, partition_key=partition_key
+        )
+    except dg.DagsterError as error:
+        if isinstance(error.__cause__, N3cError | OSError):
+            raise error.__cause__ from None
+        raise
