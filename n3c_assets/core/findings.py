@@ -5,6 +5,8 @@ from typing import Literal
 from n3c_assets.core.lake import Record
 
 Severity = Literal["error", "warn", "info"]
+# How many line numbers a finding lists.
+LINES_SHOWN = 10
 
 # Every domain publishes refused input as the table `rows` of a dataset `quarantine/<source>`.
 QUARANTINE_COLUMNS = {

@@ -115,6 +115,16 @@ class Project:
             return None
         return SecretStr(text.rstrip("\r\n")) if text.strip() else None
 
+    def store_secret(self, name: str, value: str) -> None:
+        """Write `secrets/<name>`, whole or not at all, for its owner alone."""
+        folder = self.path("secrets")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as draft:
+            draft.write(f"{value}\n")
+            draft.flush()
+            os.fsync(draft.fileno())
+        Path(draft.name).replace(folder / name)
+
     @cached_property
     def lake(self) -> Lake:
         return Lake(LocalStore(self.path(self.settings(LakeSettings).location)))

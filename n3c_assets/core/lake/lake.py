@@ -93,6 +93,11 @@ class Lake:
             files = (self.put_file(dataset, path, rows),) if rows else ()
         return Table(columns=columns, files=files, key=tuple(key), links=tuple(links))
 
+    def discard(self, files: Iterable[StoredFile]) -> None:
+        """Delete working files, which no published manifest names."""
+        for file in files:
+            self.store.delete(file.key)
+
     def path(self, file: StoredFile) -> Path:
         """A local path to read the file from."""
         return self.store.fetch(file.key)

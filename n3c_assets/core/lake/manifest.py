@@ -1,7 +1,8 @@
 """The stored description of a dataset version."""
 
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -40,6 +41,9 @@ class Table(Record):
     @property
     def rows(self) -> int:
         return sum(file.rows for file in self.files)
+
+    def with_files(self, more: Iterable[StoredFile]) -> Self:
+        return self.model_copy(update={"files": (*self.files, *more)})
 
 
 class Contents(Record):
