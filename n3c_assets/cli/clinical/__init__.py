@@ -1,0 +1,10 @@
+"""The clinical commands."""
+
+import typer
+
+from n3c_assets.cli.clinical import ingest, sites, submissions, synth, vocabulary
+
+
+def register(app: typer.Typer) -> None:
+    for module in (sites, vocabulary, ingest, submissions, synth):
+        module.register(app)

@@ -1,0 +1,45 @@
+"""`n3c submission`."""
+
+from typing import Annotated
+
+import typer
+
+from n3c_assets.cli.clinical.options import SiteArgument
+from n3c_assets.cli.common import command_group, note, open_project, print_listings, result
+
+WhichSubmission = Annotated[
+    str, typer.Argument(metavar="[NUMBER|ZIP]", help="By default the last to arrive.")
+]
+
+
+def list_(context: typer.Context, abbreviation: SiteArgument = "") -> None:
+    """List what has arrived, from one site or all."""
+    from n3c_assets.clinical.sites import find_site, list_sites
+    from n3c_assets.clinical.status import submission_rows
+    from n3c_assets.core.findings import Listing
+
+    project = open_project(context)
+    sites = [find_site(project, abbreviation)] if abbreviation else list_sites(project)
+    rows = [row for site in sites for row in submission_rows(project, site)]
+    print_listings([Listing(title="", rows=rows)])
+    if not rows:
+        note("Nothing has arrived yet.")
+
+
+def show(context: typer.Context, abbreviation: SiteArgument, which: WhichSubmission = "") -> None:
+    """Show a submission's verdict, with files and line numbers."""
+    from n3c_assets.clinical.notices import describe_verdict
+    from n3c_assets.clinical.sites import find_site
+    from n3c_assets.clinical.submissions import find_submission
+    from n3c_assets.clinical.verdicts import find_verdict
+
+    project = open_project(context)
+    site = find_site(project, abbreviation)
+    submission = find_submission(project, site, which)
+    result(describe_verdict(site, submission, find_verdict(project, site, submission.number)))
+
+
+def register(app: typer.Typer) -> None:
+    group = command_group(app, "submission", "What sites have sent, and what became of it.")
+    group.command("list")(list_)
+    group.command()(show)

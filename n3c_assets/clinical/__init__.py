@@ -1,0 +1,1 @@
+"""Hospitals' submissions: from a zip to OMOP tables, a verdict and the releases."""

@@ -1,0 +1,118 @@
+"""The OMOP catalogue: every table's types, key, links and privacy classes, from its CSV files."""
+
+import csv
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+
+from n3c_assets.core.lake import Link
+from n3c_assets.core.tables import ColumnType
+
+
+class Privacy(StrEnum):
+    """What a column holds, which decides what each release does with it."""
+
+    KEY = "key"
+    CONCEPT = "concept"
+    NUMBER = "number"
+    DATE = "date"
+    TIME_OF_DAY = "time_of_day"
+    BIRTH_YEAR = "birth_year"
+    BIRTH_MONTH = "birth_month"
+    # Text that should be a code, and may be anything.
+    CODE = "code"
+    CITY = "city"
+    STATE = "state"
+    ZIP = "zip"
+    # A direct identifier, or free text.
+    WITHHELD = "withheld"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: ColumnType
+    is_key: bool
+    required: bool
+    # The table whose key this holds; or, where that varies, the column that says which.
+    link: str
+    link_chosen_by: str
+    privacy: Privacy | None
+    # None if CDM 5.3 has no such column.
+    name_in_5_3: str | None
+
+    @property
+    def holds_key(self) -> bool:
+        """Whether the site's value is replaced by one of our keys."""
+        return self.is_key or bool(self.link_chosen_by) or self.link in CLINICAL_TABLES
+
+
+@dataclass(frozen=True)
+class OmopTable:
+    name: str
+    # `clinical` tables are ingested, `vocabulary` ones loaded apart, and `local` ones neither.
+    role: str
+    description: str
+    columns: dict[str, Column]
+
+    @cached_property
+    def key(self) -> str | None:
+        return next((column.name for column in self.columns.values() if column.is_key), None)
+
+    @cached_property
+    def links(self) -> tuple[Column, ...]:
+        """The columns that hold keys of other clinical rows."""
+        return tuple(c for c in self.columns.values() if c.holds_key and not c.is_key)
+
+    @property
+    def types(self) -> dict[str, ColumnType]:
+        return {name: column.type for name, column in self.columns.items()}
+
+    @property
+    def lake_key(self) -> tuple[str, ...]:
+        return (self.key,) if self.key else ()
+
+    @property
+    def lake_links(self) -> tuple[Link, ...]:
+        return tuple(
+            Link(column=column.name, table=column.link, target=f"{column.link}_id")
+            for column in self.links
+            if column.link
+        )
+
+
+def _rows(name: str) -> list[dict[str, str]]:
+    with (Path(__file__).parent / name).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def _column(row: dict[str, str]) -> Column:
+    link, _, chosen_by = row["link"].partition("by ")
+    return Column(
+        name=row["column"],
+        type=ColumnType(row["type"]),
+        is_key=row["required"] == "key",
+        required=bool(row["required"]),
+        link=link,
+        link_chosen_by=chosen_by,
+        privacy=Privacy(row["privacy"]) if row["privacy"] else None,
+        name_in_5_3=None if row["name_in_5_3"] == "-" else row["name_in_5_3"] or row["column"],
+    )
+
+
+def _load() -> dict[str, OmopTable]:
+    tables = {
+        row["table"]: OmopTable(row["table"], row["role"], row["description"], {})
+        for row in _rows("tables.csv")
+    }
+    for row in _rows("columns.csv"):
+        tables[row["table"]].columns[row["column"]] = _column(row)
+    return tables
+
+
+TABLES = _load()
+CLINICAL_TABLES = {name: table for name, table in TABLES.items() if table.role == "clinical"}
+VOCABULARY_TABLES = {name: table for name, table in TABLES.items() if table.role == "vocabulary"}
+# By table: how each kind of column that chooses a link's target spells that table.
+LINK_TARGETS = {row.pop("table"): row for row in _rows("link_targets.csv")}

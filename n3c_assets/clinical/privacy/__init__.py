@@ -1,0 +1,1 @@
+"""What may be released, decided by the catalogue's privacy classes."""

@@ -1,0 +1,155 @@
+"""Which parsed rows go on: copies merge, and rows with a bad key or no parent are quarantined."""
+
+from collections.abc import Mapping
+from graphlib import TopologicalSorter
+from typing import NamedTuple
+
+from n3c_assets.clinical.link_targets import target_table
+from n3c_assets.clinical.quarantine import Quarantined, quarantine_rows
+from n3c_assets.clinical.sources.model import Parent, SentTable, Source, SourceTable
+from n3c_assets.core.engine import Connection, scalar
+from n3c_assets.core.lake import StoredFile
+from n3c_assets.core.project import Project
+from n3c_assets.core.sql import identifier, identifiers, literal
+from n3c_assets.core.tasks import run_tasks
+
+
+class Screened(NamedTuple):
+    table: SentTable
+    quarantined: Quarantined
+    merged: int
+    # Carried-over rows that no longer fit. They are not this submission's fault.
+    lapsed: int
+
+
+class _TableTask(NamedTuple):
+    source: Source
+    archive: StoredFile
+    name: str
+
+
+def screen(project: Project, source: Source, archive: StoredFile) -> dict[str, Screened]:
+    """Screen each table after its parents, so that a refused row takes its children along."""
+    tables = {name: source.model.tables[name] for name in source.sent if source.has_rows(name)}
+    fixed = [name for name, t in tables.items() if not any(p.chosen_by for p in t.parents)]
+    order = TopologicalSorter(
+        {
+            name: [p.table for p in t.parents] if name in fixed else fixed
+            for name, t in tables.items()
+        }
+    )
+    order.prepare()
+    screened: dict[str, Screened] = {}
+    while order.is_active():
+        ready = order.get_ready()
+        names = sorted(set(ready) & set(tables), key=lambda name: -source.sent[name].rows_read)
+        tasks = [_TableTask(after(source, screened), archive, name) for name in names]
+        results = run_tasks(project, _screen_table, tasks, label="Screening rows")
+        screened |= zip(names, results, strict=True)
+        order.done(*ready)
+    return screened
+
+
+def after(source: Source, screened: Mapping[str, Screened]) -> Source:
+    """The source without the rows that screening took out."""
+    sent = {**source.sent, **{name: result.table for name, result in screened.items()}}
+    return Source(source.site, source.model, sent, source.vocabulary)
+
+
+def _screen_table(project: Project, task: _TableTask) -> Screened:
+    source, lake = task.source, project.lake
+    sent = source.sent[task.name]
+    with project.connect() as connection:
+        find_dropped_rows(project, connection, source, task.name)
+        dropped = lake.write_table(
+            connection, source.site.dataset("work"), "SELECT _file, _line FROM dropped"
+        )
+        merged = scalar(connection, "SELECT count(*) FROM dropped WHERE reason IS NULL")
+        table = sent.model_copy(update={"dropped": dropped})
+        if sent.carried_over:
+            unread = sum(file.read.unread_rows + file.read.malformed_rows for file in sent.files)
+            return Screened(table, Quarantined(), merged, dropped.rows - merged + unread)
+        refused = "SELECT * FROM dropped WHERE reason IS NOT NULL"
+        quarantined = quarantine_rows(
+            lake, connection, source.site, task.archive, task.name, sent, refused
+        )
+        return Screened(table, quarantined, merged, 0)
+
+
+def find_dropped_rows(project: Project, connection: Connection, source: Source, name: str) -> None:
+    """Fill the table `dropped` with each such row's `_file`, `_line` and `reason`.
+
+    A copy of an earlier row has no reason. A row with several faults has the first.
+    """
+    table, rows = source.model.tables[name], source.rows(project.lake, name)
+    faults = [_orphans(project, connection, source, rows, parent) for parent in table.parents]
+    if table.key:
+        faults.insert(0, _without_key(table, rows))
+    if (table.key or table.merges_copies) and _find_repeats(connection, table, rows):
+        faults.append(_repeats(table, rows))
+    nothing = "SELECT '' AS _file, 0::BIGINT AS _line, '' AS reason LIMIT 0"
+    ranked = " UNION ALL ".join(
+        f"SELECT *, {rank} AS rank FROM ({query})" for rank, query in enumerate([nothing, *faults])
+    )
+    connection.execute(
+        f"""CREATE OR REPLACE TABLE dropped AS
+        SELECT _file, _line, arg_min_null(reason, rank) AS reason FROM ({ranked}) GROUP BY ALL"""
+    )
+
+
+def _without_key(table: SourceTable, rows: str) -> str:
+    reason = literal(f"missing key: {', '.join(table.key)} is empty")
+    empty = " OR ".join(f"{identifier(column)} IS NULL" for column in table.key)
+    return f"SELECT _file, _line, {reason} AS reason FROM {rows} WHERE {empty}"
+
+
+def _identity_hash(table: SourceTable) -> str:
+    return f"hash({identifiers(table.key or table.columns)})"
+
+
+def _find_repeats(connection: Connection, table: SourceTable, rows: str) -> bool:
+    """Narrow the search for repeats: grouping by one number is far cheaper than by whole rows."""
+    connection.execute(
+        f"""CREATE OR REPLACE TABLE repeated AS
+        SELECT {_identity_hash(table)} AS identity FROM {rows} GROUP BY 1 HAVING count(*) > 1"""
+    )
+    return bool(scalar(connection, "SELECT count(*) FROM repeated"))
+
+
+def _repeats(table: SourceTable, rows: str) -> str:
+    columns = identifiers(table.columns)
+    reason = literal(f"repeated key: rows that differ have the same {', '.join(table.key)}")
+    conflicts = (
+        f"count(*) FILTER (_copy = 1) OVER (PARTITION BY {identifiers(table.key)}) > 1"
+        if table.key
+        else "false"
+    )
+    return f"""
+        SELECT _file, _line, CASE WHEN _conflicts THEN {reason} END AS reason
+        FROM (SELECT _file, _line, _copy, {conflicts} AS _conflicts FROM (
+            SELECT *, row_number() OVER (PARTITION BY {columns} ORDER BY _file, _line) AS _copy
+            FROM {rows} WHERE {_identity_hash(table)} IN (FROM repeated)))
+        WHERE _conflicts OR _copy > 1"""
+
+
+def _orphans(
+    project: Project, connection: Connection, source: Source, rows: str, parent: Parent
+) -> str:
+    def ids(name: str) -> str:
+        key = identifier(source.model.tables[name].key[0])
+        return f"SELECT {literal(name)} AS name, {key} AS id FROM {source.rows(project.lake, name)}"
+
+    column = f"child.{identifier(parent.column)}"
+    if parent.chosen_by:
+        target = target_table(project, f"child.{identifier(parent.chosen_by)}")
+        named = connection.execute(f"SELECT DISTINCT {target} FROM {rows} AS child").fetchall()
+        tables = source.model.tables
+        targets = [name for (name,) in named if name in tables and tables[name].key]
+        known = " UNION ALL ".join(map(ids, targets or [source.model.person_table]))
+        found = f"parent.id = {column} AND parent.name = {target}"
+        where = f"the table that {parent.chosen_by} names"
+    else:
+        known, found, where = ids(parent.table), f"parent.id = {column}", parent.table
+    reason = literal(f"orphan row: its {parent.column} is not among the good rows of {where}")
+    return f"""SELECT _file, _line, {reason} AS reason
+        FROM {rows} AS child ANTI JOIN ({known}) AS parent ON {found}"""

@@ -1,0 +1,54 @@
+"""The clinical tables of `n3c.toml`."""
+
+from pathlib import Path
+
+from pydantic import ByteSize, Field
+
+from n3c_assets.core.settings import Section
+from n3c_assets.core.tables import DateOrder
+
+
+class SubmissionSettings(Section):
+    """How sites' zips are read."""
+
+    table = "submissions"
+    largest_zip: ByteSize = Field(
+        default="200GB", validate_default=True, description="A larger zip is refused."
+    )
+    largest_unpacked: ByteSize = Field(
+        default="2TB", validate_default=True, description="A zip that unpacks to more is refused."
+    )
+    date_order: dict[str, DateOrder] = Field(
+        {},
+        description="By site, month-first or day-first. Needed only if no date in a whole "
+        "submission tells the day from the month.",
+    )
+    link_targets: dict[str, str] = Field(
+        {},
+        description="Further concept ids that name the table of an event link, such as the field "
+        'concept of episode.episode_id, as { "<concept id>" = "episode" }.',
+    )
+
+
+class GateSettings(Section):
+    """What holds a submission back."""
+
+    table = "gate"
+    most_quarantined_percent: float = Field(
+        1, ge=0, le=100, description="More quarantined rows than this, in any table, hold it."
+    )
+
+
+class PrivacySettings(Section):
+    """What is kept out of the releases."""
+
+    table = "privacy"
+    allowed_text: Path | None = Field(
+        None, description="A table whose column `text` lists further values that may be released."
+    )
+    sensitive_concepts: Path | None = Field(
+        None, description="A table whose column `concept_id` lists concepts to keep out."
+    )
+
+
+SECTIONS = (SubmissionSettings, GateSettings, PrivacySettings)

@@ -1,0 +1,105 @@
+"""The project's OMOP vocabulary: loading it, and reading the current version."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from n3c_assets.clinical.catalogue import VOCABULARY_TABLES, OmopTable
+from n3c_assets.clinical.packages import match_tables, member_file, package_members
+from n3c_assets.clinical.settings import SubmissionSettings
+from n3c_assets.core.archives import Member
+from n3c_assets.core.engine import Connection, records
+from n3c_assets.core.errors import InputError
+from n3c_assets.core.lake import Contents, Dataset, Lake, StoredFile, Table
+from n3c_assets.core.project import Project
+from n3c_assets.core.sql import identifier
+from n3c_assets.core.tables import Quoting, ReadOptions, read_table, refused_rows
+from n3c_assets.core.tasks import progress
+
+DATASET = "vocab"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    dataset: Dataset
+
+    @property
+    def version(self) -> int:
+        return self.dataset.version
+
+    @property
+    def label(self) -> str:
+        """The release that the vocabulary says it is, if it says."""
+        return str(self.dataset.meta["label"])
+
+    def scan(self, lake: Lake, table: str) -> str:
+        """A vocabulary table for after FROM. One that was not loaded is empty."""
+        return lake.scan(self.dataset.tables[table])
+
+
+def current_vocabulary(project: Project) -> Vocabulary | None:
+    dataset = project.lake.current(DATASET)
+    return Vocabulary(dataset) if dataset else None
+
+
+def load_vocabulary(project: Project, path: Path) -> Vocabulary:
+    """Load an Athena download, or any OMOP zip or folder with vocabulary tables."""
+    members = package_members(path, project.settings(SubmissionSettings).largest_unpacked)
+    found = match_tables(members, {name: name for name in VOCABULARY_TABLES}).tables
+    if "concept" not in found:
+        raise InputError(f"{path} has no CONCEPT table.", "Give an Athena zip or its folder.")
+    tables = {}
+    size = sum(member.size for files in found.values() for member in files)
+    with project.connect() as connection, progress("Loading the vocabulary", size) as advance:
+        for name, table in VOCABULARY_TABLES.items():
+            files = []
+            for member in found.get(name, ()):
+                files += _load_file(project.lake, connection, path, member, table)
+                advance(member.size)
+            columns = {column: kind.sql for column, kind in table.types.items()}
+            tables[name] = Table(columns=columns, files=tuple(files), key=table.lake_key)
+        if not tables["concept"].rows:
+            raise InputError(f"The CONCEPT table in {path} has no rows.", "Download it again.")
+        labels = records(
+            connection,
+            f"SELECT vocabulary_version FROM {project.lake.scan(tables['vocabulary'])} "
+            "WHERE vocabulary_id = 'None'",
+        )
+    label = (labels and labels[0]["vocabulary_version"]) or ""
+    return Vocabulary(project.lake.publish(DATASET, Contents(tables=tables, meta={"label": label})))
+
+
+def _load_file(
+    lake: Lake, connection: Connection, package: Path, member: Member, table: OmopTable
+) -> list[StoredFile]:
+    with lake.scratch() as scratch, member_file(package, member, scratch) as path:
+        target = scratch / "rows.parquet"
+        options = ReadOptions(table.types, keep_unknown=False, quoting=_quoting(path))
+        try:
+            read = read_table(connection, path, target, options)
+        except InputError as error:
+            raise InputError(f"{member.name}: {error.cause}", error.remedy) from None
+        if not read.rows:
+            return []
+        needed = [c.name for c in table.columns.values() if c.required and "date" not in c.name]
+        if missing := [name for name in needed if name not in read.columns]:
+            raise InputError(f"{member.name} has no column {', '.join(missing)}.")
+        if read.malformed_rows or read.unread_rows:
+            refused = refused_rows(connection, path, target, read)
+            first = records(connection, f"{refused} ORDER BY line LIMIT 1")[0]
+            raise InputError(
+                f"{member.name} line {first['line']}: {first['reason']}.",
+                "Nothing was loaded. Download the vocabulary again.",
+            )
+        columns = ", ".join(
+            f"{identifier(name) if name in read.columns else 'NULL'}::{kind.sql} AS {name}"
+            for name, kind in table.types.items()
+        )
+        query = f"SELECT {columns} FROM {read.good_rows(target)}"
+        return list(lake.write_table(connection, DATASET, query, ordered=True).files)
+
+
+def _quoting(path: Path) -> Quoting | None:
+    """Athena separates by tabs and never quotes, so a quote in its files is part of a name."""
+    with path.open("rb") as file:
+        header = file.readline(4096)
+    return Quoting.NONE if b"\t" in header and b'"' not in header else None

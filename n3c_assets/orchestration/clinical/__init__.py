@@ -1,0 +1,1 @@
+"""The clinical assets, with one partition for each site."""

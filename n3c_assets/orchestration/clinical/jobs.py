@@ -1,0 +1,35 @@
+"""The clinical jobs, and running them here and now."""
+
+from pathlib import Path
+
+import dagster as dg
+
+from n3c_assets.clinical.sites import Site
+from n3c_assets.core.project import Project
+from n3c_assets.orchestration.clinical.intake import omop, parsed, raw_zips, vocab
+from n3c_assets.orchestration.clinical.judging import site_notice, verdict
+from n3c_assets.orchestration.clinical.releasing import lds, released
+from n3c_assets.orchestration.running import run_job
+
+_INGEST_ASSETS = [raw_zips, parsed, omop, verdict, released, lds, site_notice]
+
+ingest_site = dg.define_asset_job(
+    "ingest_site",
+    selection=_INGEST_ASSETS,
+    description="Takes a site's zip through to the releases, or holds it with its reasons.",
+)
+load_vocabulary = dg.define_asset_job(
+    "load_vocabulary", selection=[vocab], description="Loads a new version of the vocabulary."
+)
+PIPELINE = dg.Definitions(assets=[vocab, *_INGEST_ASSETS], jobs=[ingest_site, load_vocabulary])
+
+
+def run_ingest(project: Project, site: Site, path: Path) -> None:
+    # The connection keeps DuckDB, and what it knows of the files, open between the steps.
+    with project.connect():
+        ops = {"raw_zips": {"path": str(path.absolute())}}
+        run_job(project, PIPELINE, "ingest_site", partition_key=site.abbreviation, ops=ops)
+
+
+def run_vocabulary_load(project: Project, path: Path) -> None:
+    run_job(project, PIPELINE, "load_vocabulary", ops={"vocab": {"path": str(path.absolute())}})

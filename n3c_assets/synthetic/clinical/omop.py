@@ -1,0 +1,65 @@
+"""The synthetic population as an OMOP 5.3 site exports it."""
+
+_EHR = 32817
+
+
+def _events(domain: str, table: str, columns: str) -> str:
+    stem = domain.lower()
+    return f"""SELECT event AS {table}_id, person AS person_id, concept_id AS {stem}_concept_id,
+            {columns}, {_EHR} AS {stem}_type_concept_id, visit AS visit_occurrence_id,
+            NULL AS visit_detail_id, code AS {stem}_source_value,
+            concept_id AS {stem}_source_concept_id
+        FROM events JOIN codes USING (concept_id)
+        LEFT JOIN (SELECT code AS unit, concept_id AS unit_id FROM codes WHERE domain = 'Unit')
+            USING (unit)
+        WHERE domain = '{domain}' ORDER BY event"""
+
+
+def _when(stem: str) -> str:
+    return f"happened::DATE AS {stem}_date, happened AS {stem}_datetime"
+
+
+def omop_tables() -> dict[str, str]:
+    """A query for each file."""
+    return {
+        "PERSON": """SELECT person AS person_id, sex AS gender_concept_id,
+                birth_year AS year_of_birth, birth_month AS month_of_birth,
+                race AS race_concept_id, ethnicity AS ethnicity_concept_id, town AS location_id,
+                NULL AS person_source_value, if(sex = 8507, 'M', 'F') AS gender_source_value
+            FROM persons ORDER BY person""",
+        "OBSERVATION_PERIOD": f"""SELECT person AS observation_period_id, person AS person_id,
+                first_day AS observation_period_start_date, last_day AS observation_period_end_date,
+                {_EHR} AS period_type_concept_id
+            FROM persons ORDER BY person""",
+        "VISIT_OCCURRENCE": f"""SELECT visit AS visit_occurrence_id, person AS person_id,
+                kind AS visit_concept_id, started::DATE AS visit_start_date,
+                started AS visit_start_datetime, ended::DATE AS visit_end_date,
+                ended AS visit_end_datetime, {_EHR} AS visit_type_concept_id,
+                0 AS admitting_source_concept_id, 0 AS discharge_to_concept_id,
+                lag(visit) OVER (PARTITION BY person ORDER BY started, visit)
+                    AS preceding_visit_occurrence_id
+            FROM visits ORDER BY visit""",
+        "CONDITION_OCCURRENCE": _events(
+            "Condition", "condition_occurrence", _when("condition_start")
+        ),
+        "DRUG_EXPOSURE": _events(
+            "Drug",
+            "drug_exposure",
+            f"""{_when("drug_exposure_start")},
+            happened::DATE + days - 1 AS drug_exposure_end_date, days AS days_supply""",
+        ),
+        "PROCEDURE_OCCURRENCE": _events("Procedure", "procedure_occurrence", _when("procedure")),
+        "MEASUREMENT": _events(
+            "Measurement",
+            "measurement",
+            f"{_when('measurement')}, value AS value_as_number, unit_id AS unit_concept_id",
+        ),
+        "OBSERVATION": _events("Observation", "observation", _when("observation")),
+        "DEATH": f"""SELECT person AS person_id, died AS death_date, {_EHR} AS death_type_concept_id
+            FROM persons WHERE died IS NOT NULL ORDER BY person""",
+        "LOCATION": "SELECT town AS location_id, city, state, zip FROM towns ORDER BY town",
+        "N3C_CONTROL_MAP": """SELECT person - person % 3 AS case_person_id, person % 3 AS buddy_num,
+                person AS control_person_id
+            FROM persons WHERE buddy_num > 0 AND case_person_id IN (SELECT person FROM persons)
+            ORDER BY person""",
+    }
