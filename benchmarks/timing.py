@@ -1,6 +1,7 @@
 """Timing whole processes."""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -36,7 +37,9 @@ def timed(*command, status=0, **options):
         if (code := os.waitstatus_to_exitcode(wait_status)) != status:
             raise subprocess.CalledProcessError(code, command)
         output.seek(0)
-        peak = max(peak, usage.ru_maxrss * 1024)
+        # A child inherits our own high-water mark, so its figure counts only above that.
+        if usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
+            peak = max(peak, usage.ru_maxrss * 1024)
         return Timing(wall, usage.ru_utime + usage.ru_stime, peak / 1e9, output.read())
 
 

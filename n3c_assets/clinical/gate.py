@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from n3c_assets.clinical.quality.settings import GateSettings
 from n3c_assets.clinical.quarantine import QUARANTINE_RULE
-from n3c_assets.clinical.settings import GateSettings
 from n3c_assets.clinical.site_data import site_omop
 from n3c_assets.clinical.sites import Site
 from n3c_assets.clinical.verdicts import Outcome, Verdict, store_verdict

@@ -4,7 +4,7 @@ from n3c_assets.clinical.catalogue import CLINICAL_TABLES
 from n3c_assets.clinical.digests import inputs_digest
 from n3c_assets.clinical.parsing import Parsed
 from n3c_assets.clinical.privacy.policy import apply_policy, empty_released_table
-from n3c_assets.clinical.settings import PrivacySettings
+from n3c_assets.clinical.privacy.settings import PrivacySettings
 from n3c_assets.clinical.site_data import (
     ParsedNotes,
     ReleasedNotes,

@@ -98,7 +98,7 @@ def find_dropped_rows(project: Project, connection: Connection, source: Source, 
 
 
 def _without_key(table: SourceTable, rows: str) -> str:
-    reason = literal(f"missing key: {', '.join(table.key)} is empty")
+    reason = literal(f"the key {', '.join(table.key)} is empty")
     empty = " OR ".join(f"{identifier(column)} IS NULL" for column in table.key)
     return f"SELECT _file, _line, {reason} AS reason FROM {rows} WHERE {empty}"
 
@@ -118,7 +118,7 @@ def _find_repeats(connection: Connection, table: SourceTable, rows: str) -> bool
 
 def _repeats(table: SourceTable, rows: str) -> str:
     columns = identifiers(table.columns)
-    reason = literal(f"repeated key: rows that differ have the same {', '.join(table.key)}")
+    reason = literal(f"repeated key {', '.join(table.key)} in rows that differ")
     conflicts = (
         f"count(*) FILTER (_copy = 1) OVER (PARTITION BY {identifiers(table.key)}) > 1"
         if table.key
@@ -150,6 +150,6 @@ def _orphans(
         where = f"the table that {parent.chosen_by} names"
     else:
         known, found, where = ids(parent.table), f"parent.id = {column}", parent.table
-    reason = literal(f"orphan row: its {parent.column} is not among the good rows of {where}")
+    reason = literal(f"orphans whose {parent.column} names no good row of {where}")
     return f"""SELECT _file, _line, {reason} AS reason
         FROM {rows} AS child ANTI JOIN ({known}) AS parent ON {found}"""

@@ -1,9 +1,9 @@
 """The clinical tables of `n3c.toml`."""
 
-from pathlib import Path
-
 from pydantic import ByteSize, Field
 
+from n3c_assets.clinical.privacy import settings as privacy
+from n3c_assets.clinical.quality import settings as quality
 from n3c_assets.core.settings import Section
 from n3c_assets.core.tables import DateOrder
 
@@ -30,25 +30,4 @@ class SubmissionSettings(Section):
     )
 
 
-class GateSettings(Section):
-    """What holds a submission back."""
-
-    table = "gate"
-    most_quarantined_percent: float = Field(
-        1, ge=0, le=100, description="More quarantined rows than this, in any table, hold it."
-    )
-
-
-class PrivacySettings(Section):
-    """What is kept out of the releases."""
-
-    table = "privacy"
-    allowed_text: Path | None = Field(
-        None, description="A table whose column `text` lists further values that may be released."
-    )
-    sensitive_concepts: Path | None = Field(
-        None, description="A table whose column `concept_id` lists concepts to keep out."
-    )
-
-
-SECTIONS = (SubmissionSettings, GateSettings, PrivacySettings)
+SECTIONS = (SubmissionSettings, *quality.SECTIONS, *privacy.SECTIONS)

@@ -8,7 +8,8 @@ from n3c_assets.clinical.digests import inputs_digest
 from n3c_assets.clinical.keys.hashing import SITE_KEY_SECRET, key_maker
 from n3c_assets.clinical.notices import send_notice
 from n3c_assets.clinical.parsing import parse_zip
-from n3c_assets.clinical.settings import PrivacySettings, SubmissionSettings
+from n3c_assets.clinical.privacy.settings import PrivacySettings
+from n3c_assets.clinical.settings import SubmissionSettings
 from n3c_assets.clinical.site_data import (
     OmopNotes,
     ParsedNotes,

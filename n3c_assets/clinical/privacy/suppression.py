@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from n3c_assets.clinical.catalogue import OmopTable, Privacy
-from n3c_assets.clinical.settings import PrivacySettings
+from n3c_assets.clinical.privacy.settings import PrivacySettings
 from n3c_assets.core.engine import Connection
 from n3c_assets.core.project import Project
 from n3c_assets.core.tables import ColumnType, read_rows

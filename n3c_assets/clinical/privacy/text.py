@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from n3c_assets.clinical.catalogue import CLINICAL_TABLES, OmopTable, Privacy
-from n3c_assets.clinical.settings import PrivacySettings
+from n3c_assets.clinical.privacy.settings import PrivacySettings
 from n3c_assets.clinical.vocabulary import Vocabulary
 from n3c_assets.core.engine import Connection
 from n3c_assets.core.lake import Table
