@@ -16,6 +16,10 @@ class Privacy(StrEnum):
     KEY = "key"
     CONCEPT = "concept"
     NUMBER = "number"
+    # A length of time, or a count that grows with time. Beside a year it would give a day away.
+    DURATION = "duration"
+    # A link or number that puts events in order.
+    SEQUENCE = "sequence"
     DATE = "date"
     TIME_OF_DAY = "time_of_day"
     BIRTH_YEAR = "birth_year"
