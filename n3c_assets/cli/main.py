@@ -1,5 +1,7 @@
 """The entry point: global options, and the translation of errors into exit statuses."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -40,6 +42,9 @@ for module in (project, sql, *domain_modules("cli.{}")):
 def main() -> None:
     # Whatever we write may hold patient data.
     os.umask(0o077)
+    # Importing Dagster makes a million lasting objects, which the collector would keep scanning.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="n3c")
     except N3cError as error:

@@ -18,6 +18,8 @@ SERIAL_TAG = "n3c/serial"
 _INSTANCE = {
     "telemetry": {"enabled": False},
     "nux": {"enabled": False},
+    # Every event is in the UI; this only keeps them out of the terminal.
+    "python_logs": {"python_log_level": "WARNING"},
     "sensors": {"use_threads": True, "num_workers": 4},
     "run_monitoring": {"enabled": True, "max_runtime_seconds": 14400},
     "run_retries": {"enabled": True, "max_retries": 1, "retry_on_asset_or_op_failure": False},

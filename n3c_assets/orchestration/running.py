@@ -8,6 +8,7 @@ import dagster as dg
 
 from n3c_assets.core.errors import N3cError
 from n3c_assets.core.project import Project
+from n3c_assets.orchestration.event_log import open_instance
 from n3c_assets.orchestration.home import prepare_dagster_home
 from n3c_assets.orchestration.resources import with_project
 
@@ -19,7 +20,7 @@ def project_instance(project: Project) -> Iterator[dg.DagsterInstance]:
     home = prepare_dagster_home(project)
     # The first use creates the instance's tables, which two processes cannot do at once.
     with project.lake.lock("dagster"):
-        instance = dg.DagsterInstance.from_config(str(home))
+        instance = open_instance(home)
     with instance:
         yield instance
 
