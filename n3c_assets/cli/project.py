@@ -1,7 +1,7 @@
 """Commands on a whole project: `init`, `demo`, `up` and `status`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -11,7 +11,7 @@ from n3c_assets.core.domains import domain_modules
 if TYPE_CHECKING:
     from n3c_assets.core.project import Project
 
-Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port on 127.0.0.1.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")]
 
 
 def init(directory: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
@@ -31,7 +31,7 @@ def demo(
 ) -> None:
     """Create a project with synthetic inputs, run the graph and serve the UI."""
     from n3c_assets.orchestration.demo import run_demo
-    from n3c_assets.orchestration.home import serve
+    from n3c_assets.orchestration.serving import serve
 
     project = run_demo(directory, note)
     _print_status(project)
@@ -40,11 +40,21 @@ def demo(
         serve(project, port, note)
 
 
-def up(context: typer.Context, port: Port = 3000) -> None:
+def up(
+    context: typer.Context,
+    port: Port = 3000,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. The UI has no login of its own.")
+    ] = "127.0.0.1",
+    only: Annotated[
+        Literal["webserver", "daemon"] | None,
+        typer.Option(help="Run one of the two, as a deployment does."),
+    ] = None,
+) -> None:
     """Serve the Dagster UI with the sensors running."""
-    from n3c_assets.orchestration.home import serve
+    from n3c_assets.orchestration.serving import serve
 
-    serve(open_project(context), port, note)
+    serve(open_project(context), port, note, host, only)
 
 
 def status(context: typer.Context) -> None:

@@ -1,5 +1,8 @@
 """Errors that a user can act on. Their messages never hold patient values or secrets."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class N3cError(Exception):
     """A failure with a known cause, shown as one message and no traceback."""
@@ -27,3 +30,14 @@ class DidNotPassError(N3cError):
     """The data was read and did not pass."""
 
     exit_status = 1
+
+
+@contextmanager
+def cluster_extra(feature: str) -> Iterator[None]:
+    """Around the import of packages that are optional."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{feature} needs the package {error.name}.", "Install n3c-assets[cluster]."
+        ) from None

@@ -14,10 +14,11 @@ from pydantic import SecretStr
 
 from n3c_assets.core import engine
 from n3c_assets.core.domains import domain_modules
-from n3c_assets.core.errors import InputError
+from n3c_assets.core.errors import InputError, cluster_extra
 from n3c_assets.core.lake import Lake, LocalStore
 from n3c_assets.core.settings import (
     CORE_SECTIONS,
+    ClusterSettings,
     ComputeSettings,
     LakeSettings,
     Section,
@@ -43,6 +44,12 @@ class Project:
 
     home: Path
     document: Mapping[str, Any]
+    # Throwaway work stays on this machine, whatever the N3C_ variables say.
+    is_temporary: bool = False
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Path, Mapping[str, Any], bool]]:
+        """Leave out the cached properties, which hold secrets and connections."""
+        return type(self), (self.home, self.document, self.is_temporary)
 
     @classmethod
     def open(cls, home: Path | str | None = None) -> Self:
@@ -87,10 +94,7 @@ class Project:
     def temporary(cls) -> Iterator[Self]:
         """A private project with default settings, for commands that need none of their own."""
         with tempfile.TemporaryDirectory(prefix="n3c-") as folder:
-            project = cls(Path(folder), {})
-            # An N3C_LAKE__ variable must not send throwaway work into the real lake.
-            project.__dict__["lake"] = Lake(LocalStore(Path(folder) / "lake"))
-            yield project
+            yield cls(Path(folder), {}, is_temporary=True)
 
     def settings(self, section: type[SectionT]) -> SectionT:
         return section.load(self.document)
@@ -101,12 +105,25 @@ class Project:
 
     def secret(self, name: str) -> SecretStr | None:
         """Read `N3C_<NAME>`, else the file that `N3C_<NAME>_FILE` names, else `secrets/<name>`."""
+        value = self._read_secret(name)
+        if value:
+            self.secrets_in_use[name] = value
+        return value
+
+    @cached_property
+    def secrets_in_use(self) -> dict[str, SecretStr]:
+        """The secrets read so far, which are those that tasks on a cluster are lent."""
+        return {}
+
+    def _read_secret(self, name: str) -> SecretStr | None:
         variable = f"N3C_{name.upper()}"
         if value := os.environ.get(variable):
             return SecretStr(value)
         named = os.environ.get(f"{variable}_FILE")
         try:
-            text = self.path(named or f"secrets/{name}").read_text(encoding="utf-8-sig")
+            text = (self.home / Path(named or f"secrets/{name}").expanduser()).read_text(
+                "utf-8-sig"
+            )
         except FileNotFoundError:
             if named:
                 raise InputError(
@@ -127,7 +144,21 @@ class Project:
 
     @cached_property
     def lake(self) -> Lake:
-        return Lake(LocalStore(self.path(self.settings(LakeSettings).location)))
+        if self.is_temporary:
+            return Lake(LocalStore(self.home / "lake"))
+        settings = self.settings(LakeSettings)
+        if not settings.is_s3:
+            return Lake(LocalStore(self.home / Path(settings.location).expanduser()))
+        with cluster_extra("A lake on S3"):
+            from n3c_assets.core.lake.s3 import S3Store, find_credentials
+        credentials = find_credentials(settings, self._read_secret)
+        return Lake(S3Store(settings, credentials, self.home / Path(settings.cache).expanduser()))
+
+    @cached_property
+    def cluster(self) -> ClusterSettings | None:
+        """The cluster that tasks go to, if there is one."""
+        settings = None if self.is_temporary else self.settings(ClusterSettings)
+        return settings if settings and settings.scheduler else None
 
     @cached_property
     def compute(self) -> ComputeSettings:

@@ -16,12 +16,12 @@ _GRACE_SECONDS = 60
 @contextmanager
 def scratch_folder(root: Path) -> Iterator[Path]:
     _remove_abandoned(root)
-    with tempfile.TemporaryDirectory(dir=root, prefix="work-") as name, _held(Path(name)):
+    with tempfile.TemporaryDirectory(dir=root, prefix="work-") as name, held(Path(name)):
         yield Path(name)
 
 
 @contextmanager
-def _held(folder: Path) -> Iterator[None]:
+def held(folder: Path) -> Iterator[None]:
     """Lock a folder for as long as this process lives, or raise BlockingIOError."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
@@ -35,5 +35,5 @@ def _remove_abandoned(root: Path) -> None:
     for folder in root.glob("work-*"):
         with suppress(BlockingIOError, FileNotFoundError):
             if time.time() - folder.stat().st_mtime > _GRACE_SECONDS:
-                with _held(folder):
+                with held(folder):
                     shutil.rmtree(folder, ignore_errors=True)

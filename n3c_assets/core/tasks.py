@@ -12,6 +12,7 @@ from concurrent.futures import (
 from contextlib import contextmanager
 from typing import TypeVar
 
+from n3c_assets.core.errors import cluster_extra
 from n3c_assets.core.project import Project
 
 ItemT = TypeVar("ItemT")
@@ -30,9 +31,16 @@ def run_tasks(
 
     A task may run on another machine. So it is a module-level function that reads and writes
     only the lake, and items and results are small and picklable: stored files, never rows.
+    It may run twice, so it publishes and discards nothing. It has the secrets that the caller
+    has read, but not the project's folder.
     `python_bound` uses processes instead of threads, for large work that holds the GIL.
     """
     pending = list(items)
+    if pending and project.cluster:
+        with cluster_extra("A Dask cluster"):
+            from n3c_assets.core.cluster import run_on_cluster
+        with progress(label, len(pending)) as advance:
+            return run_on_cluster(project, project.cluster, task, pending, advance)
     if len(pending) <= 1:
         return [task(project, item) for item in pending]
     with _executor(project, python_bound) as executor, progress(label, len(pending)) as advance:

@@ -1,27 +1,29 @@
-"""The project's Dagster home, and serving the UI from it."""
+"""The project's Dagster home: how its instance queues, watches and stores runs."""
 
 import os
-import socket
-import sys
-from collections.abc import Callable
+import re
+from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
 
 import yaml
 
-from n3c_assets.core.errors import InputError
+from n3c_assets.core.errors import InputError, cluster_extra
 from n3c_assets.core.project import Project
 
 # Runs with one value of this tag, such as a site's, take turns.
 SERIAL_TAG = "n3c/serial"
 
+_POSTGRES_SECRET = "dagster_postgres_url"
+_POSTGRES_VARIABLE = "N3C_DAGSTER_STORAGE"
+_POSTGRES = {"storage": {"postgres": {"postgres_url": {"env": _POSTGRES_VARIABLE}}}}
 _INSTANCE = {
     "telemetry": {"enabled": False},
     "nux": {"enabled": False},
     # Every event is in the UI; this only keeps them out of the terminal.
     "python_logs": {"python_log_level": "WARNING"},
     "sensors": {"use_threads": True, "num_workers": 4},
-    "run_monitoring": {"enabled": True, "max_runtime_seconds": 14400},
+    "run_launcher": {"module": "n3c_assets.orchestration.liveness", "class": "WatchfulLauncher"},
+    "run_monitoring": {"enabled": True, "max_runtime_seconds": 14400, "poll_interval_seconds": 20},
     "run_retries": {"enabled": True, "max_retries": 1, "retry_on_asset_or_op_failure": False},
     "retention": {"sensor": {"purge_after_days": {"skipped": 7}}},
     "concurrency": {
@@ -48,19 +50,31 @@ def prepare_dagster_home(project: Project) -> Path:
     for name, document in (("dagster.yaml", _INSTANCE), ("workspace.yaml", _WORKSPACE)):
         if not (home / name).exists():
             (home / name).write_text(yaml.safe_dump(document), encoding="utf-8")
+    _choose_storage(project, home / "dagster.yaml")
     return home
 
 
-def serve(project: Project, port: int, say: Callable[[str], None]) -> NoReturn:
-    """Become Dagster's web server and daemon, on loopback."""
-    try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except OSError:
-        raise InputError(f"Port {port} is in use.", "Choose another with --port.") from None
-    home = prepare_dagster_home(project)
-    say(f"Serving http://127.0.0.1:{port} until you press Ctrl-C.")
-    sys.stdout.flush()
-    command = [sys.executable, "-m", "dagster", "dev", "-w", str(home / "workspace.yaml")]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
-    environment = os.environ | {"DAGSTER_HOME": str(home), "N3C_HOME": str(project.home)}
-    os.execve(sys.executable, command, environment)
+def _choose_storage(project: Project, instance_file: Path) -> None:
+    """Move to PostgreSQL once its secret is given. The URL stays out of the file."""
+    url, text = project.secret(_POSTGRES_SECRET), instance_file.read_text(encoding="utf-8")
+    if url is None:
+        if _POSTGRES_VARIABLE in text:
+            raise InputError(
+                f"Dagster's history is in PostgreSQL, but secret {_POSTGRES_SECRET} is missing.",
+                f"Give it or, to go back to SQLite, remove `storage` from {instance_file}.",
+            )
+        return
+    with cluster_extra("Dagster on PostgreSQL"):
+        import_module("dagster_postgres")
+    # SQLAlchemy would choose psycopg 3, with which Dagster's runs fail.
+    address, is_url = re.subn(
+        r"^postgres(ql)?(\+\w+)?://", "postgresql+psycopg2://", url.get_secret_value()
+    )
+    if not is_url:
+        raise InputError(
+            f"The secret {_POSTGRES_SECRET} is not a PostgreSQL URL.",
+            "Give postgresql://user:password@host:port/database.",
+        )
+    os.environ[_POSTGRES_VARIABLE] = address
+    if not re.search(r"^storage:", text, re.MULTILINE):
+        instance_file.write_text(f"{text.rstrip()}\n{yaml.safe_dump(_POSTGRES)}", encoding="utf-8")

@@ -1,10 +1,13 @@
 """How assets and sensors reach the project."""
 
+from collections.abc import Generator
+from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
 
 from n3c_assets.core.project import SETTINGS_FILE, Project
+from n3c_assets.orchestration.liveness import alive
 
 
 class ProjectResource(dg.ConfigurableResource["ProjectResource"]):
@@ -18,6 +21,11 @@ class ProjectResource(dg.ConfigurableResource["ProjectResource"]):
 
     def open(self) -> Project:
         return Project.open(self.home)
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Generator["ProjectResource"]:
+        with alive(context.instance, context.run):
+            yield self
 
 
 def with_project(home: Path, *parts: dg.Definitions) -> dg.Definitions:

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import dagster as dg
+from filelock import FileLock
 
-from n3c_assets.core.errors import N3cError
+from n3c_assets.core.errors import N3cError, UnavailableError
 from n3c_assets.core.project import Project
 from n3c_assets.orchestration.event_log import open_instance
 from n3c_assets.orchestration.home import prepare_dagster_home
@@ -19,8 +20,17 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 def project_instance(project: Project) -> Iterator[dg.DagsterInstance]:
     home = prepare_dagster_home(project)
     # The first use creates the instance's tables, which two processes cannot do at once.
-    with project.lake.lock("dagster"):
-        instance = open_instance(home)
+    with FileLock(home / "instance.lock"):
+        try:
+            instance = open_instance(home)
+        except Exception as error:
+            # What dagster_postgres raises, an optional package, wraps the driver's own error.
+            if driver_error := getattr(error.__cause__, "orig", None):
+                raise UnavailableError(
+                    f"Cannot use Dagster's database: {str(driver_error).splitlines()[0]}.",
+                    "Check the server, and the secret dagster_postgres_url.",
+                ) from None
+            raise
     with instance:
         yield instance
 
@@ -56,7 +66,11 @@ def run_job(
     config = {"ops": {name: {"config": values} for name, values in (ops or {}).items()}}
     try:
         return job.execute_in_process(
-            run_config=_QUIET | config, instance=instance, partition_key=partition_key
+            run_config=_QUIET | config,
+            instance=instance,
+            partition_key=partition_key,
+            # The daemon cannot start again what a command ran.
+            tags={"dagster/max_retries": "0"},
         )
     except dg.DagsterError as error:
         if isinstance(error.__cause__, N3cError | OSError):

@@ -100,7 +100,7 @@ class Lake:
 
     def path(self, file: StoredFile) -> Path:
         """A local path to read the file from."""
-        return self.store.fetch(file.key)
+        return self.store.fetch(file.key, file.size)
 
     def scan(self, table: Table) -> str:
         """The table as something to put after FROM."""
@@ -149,4 +149,8 @@ class Lake:
                     return current
                 self.store.swap(f"history/{name}/{current.version}.json", None, found.data)
             if self.store.swap(key, found.tag if found else None, data):
+                return dataset
+            # A write whose answer was lost looks refused once another writer has followed it.
+            ours = self.store.read(f"history/{name}/{number}.json")
+            if ours and ours.data == data:
                 return dataset

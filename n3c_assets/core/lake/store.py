@@ -36,7 +36,7 @@ class Store(Protocol):
     def put(self, key: str, source: Path) -> None:
         """Store a file from the scratch folder under a new key. The file is consumed."""
 
-    def fetch(self, key: str) -> Path:
+    def fetch(self, key: str, size: int) -> Path:
         """A local, read-only path with the object's bytes."""
 
     def entries(self, prefix: str) -> Iterator[Entry]:
@@ -82,7 +82,7 @@ class LocalStore:
         source.replace(target)
         _flush(target.parent)
 
-    def fetch(self, key: str) -> Path:
+    def fetch(self, key: str, size: int) -> Path:
         return self.root / key
 
     def entries(self, prefix: str) -> Iterator[Entry]:

@@ -1,0 +1,5 @@
+"""Running tasks on Dask workers, which share nothing with the caller but the lake."""
+
+from n3c_assets.core.cluster.client import run_on_cluster
+
+__all__ = ["run_on_cluster"]
