@@ -70,7 +70,7 @@ def test_an_error_reaches_the_caller_and_no_log(spread, cluster, kind, error):
 
 
 def test_another_version_on_a_worker_is_refused(spread, monkeypatch):
-    monkeypatch.setattr(client, "__version__", "0.0.0")
+    monkeypatch.setattr(client, "SOFTWARE", "n3c_assets 0.0.0")
     with pytest.raises(InputError, match="Install the same version"):
         run(spread, probes.whereabouts, [1])
 

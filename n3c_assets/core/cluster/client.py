@@ -11,8 +11,7 @@ from typing import Any
 
 import distributed
 
-from n3c_assets import __version__
-from n3c_assets.core.cluster.errands import prepare_errand, run_call
+from n3c_assets.core.cluster.errands import SOFTWARE, prepare_errand, run_call
 from n3c_assets.core.errors import InputError, UnavailableError
 from n3c_assets.core.project import Project
 from n3c_assets.core.settings import ClusterSettings
@@ -36,7 +35,7 @@ def run_on_cluster(
             futures = [
                 executor.submit(
                     run_call,
-                    __version__,
+                    SOFTWARE,
                     pickle.dumps((errand, task, item)),
                     key=f"{task.__name__.strip('_')}-{uuid.uuid4().hex}",
                 )

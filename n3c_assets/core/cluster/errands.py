@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import distributed
+import duckdb
 from cryptography.fernet import Fernet
 from pydantic import SecretStr
 
@@ -23,6 +24,9 @@ from n3c_assets import __version__
 from n3c_assets.core.errors import InputError, N3cError, UnavailableError
 from n3c_assets.core.project import Project, all_sections
 from n3c_assets.core.settings import LakeSettings
+
+# Tasks divide rows by DuckDB's hash(), which differs between its versions.
+SOFTWARE = f"n3c_assets {__version__} on DuckDB {duckdb.__version__}"
 
 
 class Errand(NamedTuple):
@@ -74,12 +78,12 @@ def _settings_for_workers(project: Project) -> dict[str, dict[str, Any]]:
     return document
 
 
-def run_call(version: str, call: bytes) -> bytes:
+def run_call(software: str, call: bytes) -> bytes:
     """On a worker: the task's result and its error, one of which is None."""
     try:
-        if version != __version__:
+        if software != SOFTWARE:
             raise InputError(
-                f"A worker runs n3c_assets {__version__}, and this is {version}.",
+                f"A worker runs {SOFTWARE}, and this is {software}.",
                 "Install the same version everywhere.",
             )
         errand, task, item = pickle.loads(call)

@@ -45,6 +45,18 @@ class Table(Record):
     def with_files(self, more: Iterable[StoredFile]) -> Self:
         return self.model_copy(update={"files": (*self.files, *more)})
 
+    def pieces(self, most_rows: int) -> list[Self]:
+        """The table as one or more of whole files, each within `most_rows` unless a file is not."""
+        groups: list[list[StoredFile]] = [[]]
+        rows = 0
+        for file in self.files:
+            if groups[-1] and rows + file.rows > most_rows:
+                groups.append([])
+                rows = 0
+            groups[-1].append(file)
+            rows += file.rows
+        return [self.model_copy(update={"files": tuple(group)}) for group in groups]
+
 
 class Contents(Record):
     """What a version holds. It may name files that were written for another dataset."""
