@@ -35,7 +35,7 @@ _READ_ONLY = (duckdb.StatementType.SELECT,)
 
 def schema_datasets(lake: Lake, schema: str) -> list[Contents]:
     names = [name for name in lake.names(schema) if name.partition("/")[0] == schema]
-    return [dataset for name in names if (dataset := lake.current(name))]
+    return list(lake.currents(names).values())
 
 
 @contextmanager

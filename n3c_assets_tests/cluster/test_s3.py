@@ -45,6 +45,7 @@ def test_another_machine_reads_what_was_published(on_s3):
     with run_query(reader, "SELECT sum(n) FROM ace.numbers") as found:
         assert found.fetchall() == [(4950,)]
     assert reader.lake.names() == ["ace", "ace/more"]
+    assert list(reader.lake.currents(["ace/more", "absent", "ace"])) == ["ace/more", "ace"]
     assert not (reader.home / "lake").exists()
     assert all(not path.stat().st_mode & 0o077 for path in [reader.home / "cache", *copies(reader)])
     assert KEY.encode() not in pickle.dumps(reader)

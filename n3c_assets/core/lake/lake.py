@@ -114,6 +114,12 @@ class Lake:
         found = self.store.read(f"current/{_checked(name)}.json")
         return _parse(found.data) if found else None
 
+    def currents(self, names: Iterable[str]) -> dict[str, Dataset]:
+        """The datasets that exist, by name. On S3 this is far quicker than one after another."""
+        wanted = list(names)
+        found = self.store.read_many([f"current/{_checked(name)}.json" for name in wanted])
+        return {name: _parse(one.data) for name, one in zip(wanted, found, strict=True) if one}
+
     def version(self, name: str, number: int) -> Dataset | None:
         current = self.current(name)
         if current is None or current.version == number:

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from n3c_assets.core.lake.lease import Lease
 from n3c_assets.core.lake.store import Entry, Versioned
 from n3c_assets.core.settings import LakeSettings
 
+_REQUESTS_AT_ONCE = 16
 _PROBE = "locks/conditional-writes"
 _probed: set[LakeSettings] = set()
 
@@ -51,6 +53,10 @@ class S3Store:
 
     def read(self, key: str) -> Versioned | None:
         return self._bucket.get(key)
+
+    def read_many(self, keys: list[str]) -> list[Versioned | None]:
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+            return list(threads.map(self._bucket.get, keys))
 
     def swap(self, key: str, expected_tag: str | None, data: bytes) -> bool:
         self._require_conditional_writes()

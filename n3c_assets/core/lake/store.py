@@ -30,6 +30,8 @@ class Store(Protocol):
 
     def read(self, key: str) -> Versioned | None: ...
 
+    def read_many(self, keys: list[str]) -> list[Versioned | None]: ...
+
     def swap(self, key: str, expected_tag: str | None, data: bytes) -> bool:
         """Write only if the object still has this tag or, given None, is absent."""
 
@@ -64,6 +66,9 @@ class LocalStore:
         except FileNotFoundError:
             return None
         return Versioned(data, hashlib.sha256(data).hexdigest())
+
+    def read_many(self, keys: list[str]) -> list[Versioned | None]:
+        return [self.read(key) for key in keys]
 
     def swap(self, key: str, expected_tag: str | None, data: bytes) -> bool:
         with self.lock("swap"):
