@@ -1,0 +1,1 @@
+"""Turning mappings into SQL over a graph."""

@@ -1,0 +1,1 @@
+"""Publishing indices to Elasticsearch or OpenSearch."""

@@ -1,0 +1,1 @@
+"""The graphs that mappings read: Gen3 commons and lake datasets."""

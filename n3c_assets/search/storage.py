@@ -1,0 +1,37 @@
+"""Keeping built indices in the lake, as one dataset `search/<mapping>` for each mapping."""
+
+from n3c_assets.core.lake import Contents, Dataset
+from n3c_assets.core.project import Project
+from n3c_assets.search.catalogue import Recipe
+
+
+def built_datasets(project: Project) -> list[Dataset]:
+    return list(filter(None, map(project.lake.current, project.lake.names("search/"))))
+
+
+def store(project: Project, recipe: Recipe, contents: Contents) -> Dataset:
+    """Publish new documents. The version before stays, for queries that are reading it."""
+    before = project.lake.current(recipe.dataset)
+    meta = contents.meta | {"served_at": before.meta["served_at"] if before else ""}
+    stored = project.lake.publish(recipe.dataset, Contents(tables=contents.tables, meta=meta))
+    discard_unused(project, stored, *filter(None, [before]))
+    _take_over(project, stored)
+    return stored
+
+
+def discard_unused(project: Project, current: Dataset, *also_kept: Dataset) -> None:
+    """Delete earlier documents and those of failed runs. The caller holds the dataset's lock."""
+    kept = {file.key for dataset in (current, *also_kept) for file in dataset.stored_files()}
+    for entry in list(project.lake.store.entries(f"data/{current.name}/")):
+        if entry.key not in kept:
+            project.lake.store.delete(entry.key)
+
+
+def _take_over(project: Project, new: Dataset) -> None:
+    """An index has one home in the lake, also after its mapping file is renamed."""
+    for other in built_datasets(project):
+        if other.name != new.name and (taken := other.tables.keys() & new.tables.keys()):
+            tables = {name: table for name, table in other.tables.items() if name not in taken}
+            meta = other.meta | {"fingerprint": ""}
+            project.lake.publish(other.name, Contents(tables=tables, meta=meta))
+            project.lake.discard(file for name in taken for file in other.tables[name].files)
