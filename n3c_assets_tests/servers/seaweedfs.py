@@ -64,6 +64,8 @@ def s3_server():
     with ExitStack() as stack:
         folder = stack.enter_context(server_folder())
         (folder / "s3.json").write_text(json.dumps({"identities": [_ADMINISTRATOR]}))
+        # A young server takes 15 s to add a second volume.
+        (folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
         command = [program, "-logtostderr", "server", f"-dir={folder}", "-ip=127.0.0.1"]
         command += ["-master.peers=none", "-master.telemetry=false"]
         command += ["-master.volumeSizeLimitMB=4096", "-volume.max=40", "-volume.minFreeSpace=0"]
