@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from n3c_assets.core.errors import InputError, cluster_extra
+from n3c_assets.core.errors import InputError, UnavailableError, cluster_extra
 from n3c_assets.core.project import Project
 
 # Runs with one value of this tag, such as a site's, take turns.
@@ -64,17 +64,33 @@ def _choose_storage(project: Project, instance_file: Path) -> None:
                 f"Give it or, to go back to SQLite, remove `storage` from {instance_file}.",
             )
         return
-    with cluster_extra("Dagster on PostgreSQL"):
-        import_module("dagster_postgres")
-    # SQLAlchemy would choose psycopg 3, with which Dagster's runs fail.
-    address, is_url = re.subn(
-        r"^postgres(ql)?(\+\w+)?://", "postgresql+psycopg2://", url.get_secret_value()
-    )
-    if not is_url:
-        raise InputError(
-            f"The secret {_POSTGRES_SECRET} is not a PostgreSQL URL.",
-            "Give postgresql://user:password@host:port/database.",
-        )
-    os.environ[_POSTGRES_VARIABLE] = address
+    os.environ[_POSTGRES_VARIABLE] = _working_address(url.get_secret_value())
     if not re.search(r"^storage:", text, re.MULTILINE):
         instance_file.write_text(f"{text.rstrip()}\n{yaml.safe_dump(_POSTGRES)}", encoding="utf-8")
+
+
+def _working_address(url: str) -> str:
+    """Try the server once. Dagster would retry at length, and then not say what is wrong."""
+    import psycopg
+
+    with cluster_extra("Dagster on PostgreSQL"):
+        import_module("dagster_postgres")
+    malformed = InputError(
+        f"The secret {_POSTGRES_SECRET} is not a PostgreSQL URL.",
+        "Give postgresql://user:password@host:port/database, with any @ or / in the password "
+        "written as %40 or %2F.",
+    )
+    parts = re.fullmatch(r"postgres(?:ql)?(?:\+\w+)?://((?:[^@/]*@)?[^@]+)", url)
+    if not parts:
+        raise malformed
+    try:
+        psycopg.connect(f"postgresql://{parts[1]}", connect_timeout=10).close()
+    except psycopg.ProgrammingError:
+        raise malformed from None
+    except psycopg.OperationalError as error:
+        raise UnavailableError(
+            f"Cannot use Dagster's database: {str(error).splitlines()[0]}.",
+            f"Check the server, and the secret {_POSTGRES_SECRET}.",
+        ) from None
+    # SQLAlchemy would choose psycopg 3, with which Dagster's runs fail.
+    return f"postgresql+psycopg2://{parts[1]}"

@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 from filelock import FileLock
 
-from n3c_assets.core.errors import N3cError, UnavailableError
+from n3c_assets.core.errors import N3cError
 from n3c_assets.core.project import Project
 from n3c_assets.orchestration.event_log import open_instance
 from n3c_assets.orchestration.home import prepare_dagster_home
@@ -21,16 +21,9 @@ def project_instance(project: Project) -> Iterator[dg.DagsterInstance]:
     home = prepare_dagster_home(project)
     # The first use creates the instance's tables, which two processes cannot do at once.
     with FileLock(home / "instance.lock"):
-        try:
-            instance = open_instance(home)
-        except Exception as error:
-            # What dagster_postgres raises, an optional package, wraps the driver's own error.
-            if driver_error := getattr(error.__cause__, "orig", None):
-                raise UnavailableError(
-                    f"Cannot use Dagster's database: {str(driver_error).splitlines()[0]}.",
-                    "Check the server, and the secret dagster_postgres_url.",
-                ) from None
-            raise
+        instance = open_instance(home)
+    # On PostgreSQL this keeps connections open for a few seconds, not for one query each.
+    instance.optimize_for_webserver(statement_timeout=600_000, pool_recycle=10, max_overflow=8)
     with instance:
         yield instance
 

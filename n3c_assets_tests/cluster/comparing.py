@@ -1,0 +1,15 @@
+from collections import Counter
+
+
+def contents(project, prefixes):
+    """Every row of the datasets with these prefixes, by dataset and table, in no order."""
+    lake = project.lake
+    datasets = lake.currents(name for prefix in prefixes for name in lake.names(prefix))
+    with project.connect() as connection:
+        return {
+            (dataset.name, name): Counter(
+                connection.execute(f"SELECT t::VARCHAR FROM {lake.scan(table)} AS t").fetchall()
+            )
+            for dataset in datasets.values()
+            for name, table in dataset.tables.items()
+        }
