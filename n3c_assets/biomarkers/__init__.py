@@ -1,0 +1,1 @@
+"""Two-level biomarker IDs, compatible with BiomarkerKB's."""
