@@ -1,16 +1,16 @@
 """A Dask scheduler behind TLS, and worker processes that each have a folder of their own."""
 
 import os
+import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from distributed import Security
-
 from .process import free_port, is_listening, running, server_folder, wait_until
 from .seaweedfs import S3_ENVIRONMENT
 
+_ROOT = Path(__file__).parents[2]
 # Every address is given: left to itself, Dask finds its own by aiming at a public one.
 _LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -21,11 +21,9 @@ class Worker(NamedTuple):
 
 
 def write_certificate(folder):
-    """A self-signed certificate, as the TLS settings of [cluster]."""
-    made = Security.temporary()
-    (folder / "dask.pem").write_text(made.tls_client_cert)
-    (folder / "dask.key").write_text(made.tls_client_key)
-    names = {"ca_file": "dask.pem", "certificate_file": "dask.pem", "key_file": "dask.key"}
+    """A new authority and its certificate, as the TLS settings of [cluster]."""
+    subprocess.run([_ROOT / "deploy/make-certificates.sh", folder], check=True, capture_output=True)
+    names = {"ca_file": "dask-ca.pem", "certificate_file": "dask.pem", "key_file": "dask.key"}
     return {setting: str(folder / name) for setting, name in names.items()}
 
 
@@ -61,7 +59,7 @@ class DaskCluster:
 
     def _start(self, arguments, folder, ready):
         inherited = {n: value for n, value in os.environ.items() if not n.startswith("N3C_")}
-        own = {"HOME": str(folder), "TMPDIR": str(folder), "PYTHONPATH": Path(__file__).parents[2]}
+        own = {"HOME": str(folder), "TMPDIR": str(folder), "PYTHONPATH": _ROOT}
         command = [sys.executable, "-m", "dask", *arguments, *_LOOPBACK, *self._tls]
         environment = inherited | own | S3_ENVIRONMENT
         return self._stack.enter_context(
