@@ -43,6 +43,8 @@ def _read(
     types: Mapping[str, ColumnType],
     required: tuple[str, ...],
 ) -> list[dict[str, Any]]:
+    if not member.size:
+        return []
     if member.size > _LARGEST_BYTES:
         raise InputError(f"{member.name} is over its limit of {_LARGEST_BYTES:,} bytes.")
     with (

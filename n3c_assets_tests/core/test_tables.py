@@ -40,6 +40,8 @@ def read(connection, tmp_path):
         CLEAN.replace(",", "|"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ";"),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace(",", " | "),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", "\r\n", 1),
@@ -109,6 +111,7 @@ def test_twelve_hour_times_and_births(read):
     ("kind", "good", "bad"),
     [
         ("integer", "7", ["1.5", "0x1F", "1_000", "seven", "99999999999999999999", "NA"]),
+        ("integer", "7", ["1.23457E+11", "1.25E+01", "12 34"]),
         ("float", "7.5", ["1e999", "inf", "nan", "1_0", "<5", "1,5"]),
         ("date", "2020-01-02", ["epoch", "infinity", "2020-01-02 junk", "2020-02-30", "01-02-03"]),
         ("datetime", "2020-01-02 10:00:00", ["2020-01-02 10:00:00-05", "2020-01-02 10:00+05"]),
@@ -129,6 +132,8 @@ def test_a_value_is_never_altered_or_emptied_in_silence(read, kind, good, bad):
         ("a;b\nx;1,5\nx;1.200,25\nx;3\n", [1.5, 1200.25, 3]),
         ('a,b\nx,"1,200.5"\nx,"1,200"\n', [1200.5, 1200]),
         ("a|b\nx|1,200\n", []),
+        ("a|b\nx|1 200.5\nx|\u22123.5\n", [1200.5, -3.5]),
+        ("a;b\nx;1\u202f200,5\nx;2\u00a0000\n", [1200.5, 2000]),
         ("a|b\nx|NULL\nx|2\n", [None, 2]),
     ],
 )
@@ -136,6 +141,12 @@ def test_number_spellings(read, content, values):
     assert [
         row[1] for row in read(content, {"a": ColumnType.TEXT, "b": ColumnType.FLOAT})[0]
     ] == values
+
+
+def test_a_whole_number_may_have_an_exponent_that_hides_no_digit(read):
+    content = "a|b\nx|2E+00\nx|1.205E+03\nx|1.20500E+03\n"
+    rows = read(content, {"a": ColumnType.TEXT, "b": ColumnType.INTEGER})[0]
+    assert [row[1] for row in rows] == [2, 1205, 1205]
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,8 @@ class Layout(NamedTuple):
     # One per field of a row, trimmed; a field with no heading has "".
     headings: tuple[str, ...]
     header_is_quoted: bool
+    # Blanks follow each delimiter of the header, so those around values are layout too.
+    is_padded: bool
 
 
 def squashed(heading: str) -> str:
@@ -58,7 +60,9 @@ def find_layout(path: Path, expected: Collection[str]) -> Layout | None:
     if width < named or any(any(row[len(headings) :]) for row in below if len(row) == width):
         width = len(headings)
     headings = (headings + [""] * width)[:width]
-    return Layout(delimiter, index + 1, tuple(headings), head[index].lstrip().startswith('"'))
+    header = head[index].strip()
+    is_padded = 0 < header.count(delimiter) == header.count(f"{delimiter} ")
+    return Layout(delimiter, index + 1, tuple(headings), header.startswith('"'), is_padded)
 
 
 def _split(line: str, delimiter: str) -> list[str]:

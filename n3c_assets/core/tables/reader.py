@@ -178,7 +178,8 @@ def _read_text(
         return ReadTable(first_line=1), ""
     names = column_names(layout.headings, options.types)
     named = max((n for n, heading in enumerate(layout.headings, 1) if heading), default=1)
-    fields = {name: f"c{position}" for position, name in enumerate(names)}
+    cell = "nullif(trim(c{}, ' '), '')" if layout.is_padded else "c{}"
+    fields = {name: cell.format(position) for position, name in enumerate(names)}
     blank = (
         f"CASE WHEN c0 IS NULL THEN coalesce({', '.join(fields.values())}) IS NULL ELSE false END"
     )

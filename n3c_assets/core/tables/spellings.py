@@ -49,6 +49,11 @@ _PLAIN_FORMS = {
     ColumnType.INTEGER: r"[+-]?\d+(\.0*)?|\d(\.\d)?[eE]\+?0?[1-9]",
     ColumnType.FLOAT: r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?",
 }
+# A spreadsheet rounds long numbers, so an exponent must leave no digit unstated.
+_EXACT_EXPONENT = r"\d[eE]\+?0+|" + "|".join(
+    rf"\d\.\d{{{power}}}0*[eE]\+?0*{power}" for power in range(10)
+)
+_GAPS = " \u00a0\u202f"
 _TIMES = [
     "",
     *(f" %H:%M{seconds}" for seconds in ("", ":%S", ":%S.%n")),
@@ -147,17 +152,30 @@ def settle_number(
         return _matching(text, pattern, quick_cast(kind, f"replace({text}, ',', '')"))
 
     def decimal_comma(text: str) -> str:
-        pattern = r"[+-]?(\d+|\d{1,3}(\.\d{3})+)," + ("0+" if whole else r"\d+([eE][+-]?\d\d?)?")
-        pointed = f"replace(replace({text}, '.', ''), ',', '.')"
+        fraction = "0+" if whole else r"\d+([eE][+-]?\d\d?)?"
+        pattern = rf"[+-]?(\d+|\d{{1,3}}([.{_GAPS}]\d{{3}})+),{fraction}"
+        pointed = f"translate({text}, ',.{_GAPS}', '.')"
         return _matching(text, pattern, quick_cast(kind, pointed))
+
+    def typeset(text: str) -> str:
+        """Forms that mean one thing whatever commas mean."""
+        signed = f"replace({text}, '\u2212', '-')"
+        fraction = r"(\.0+)?" if whole else r"(\.\d+)?"
+        pattern = rf"[+-]?(\d+|\d{{1,3}}([{_GAPS}]\d{{3}})+){fraction}"
+        spaced = _matching(signed, pattern, quick_cast(kind, f"translate({signed}, '{_GAPS}', '')"))
+        exact = _matching(text, _EXACT_EXPONENT, quick_cast(kind, text))
+        return f"coalesce({spaced}, {exact})"
+
+    def or_typeset(spelling: Spelling) -> Spelling:
+        return lambda text: f"coalesce({spelling(text)}, {typeset(text)})"
 
     as_groups = _hits(connection, sample, grouped)
     as_decimals = 0 if has_points else _hits(connection, sample, decimal_comma)
     if as_groups and as_groups == as_decimals and delimiter not in ",;":
         return Settled(ambiguous=True)
     if as_decimals > as_groups or (as_decimals and as_decimals == as_groups and delimiter == ";"):
-        return Settled(decimal_comma)
-    return Settled(grouped if as_groups else None)
+        return Settled(or_typeset(decimal_comma))
+    return Settled(or_typeset(grouped) if _hits(connection, sample, or_typeset(grouped)) else None)
 
 
 def settle_date(
