@@ -45,6 +45,8 @@ def main() -> None:
     # Importing Dagster makes a million lasting objects, which the collector would keep scanning.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # Results are UTF-8 in every locale, so that a redirected file is the same everywhere.
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="n3c")
     except N3cError as error:

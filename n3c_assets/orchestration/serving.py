@@ -1,6 +1,7 @@
 """Serving the Dagster UI and running its daemon."""
 
 import os
+import signal
 import socket
 import sys
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
 from n3c_assets.orchestration.running import project_instance
 
+# Dagster recommends `dg dev`, which needs a source checkout.
+_SUPERSEDED = "ignore:Function `dev_command` is superseded"
 _PROGRAMS = {
     None: ("dagster", "dev"),
     "webserver": ("dagster_webserver",),
@@ -44,4 +47,7 @@ def serve(
         say(f"Serving http://{host}:{port} until you press Ctrl-C.")
     sys.stdout.flush()
     environment = os.environ | {"DAGSTER_HOME": str(home), "N3C_HOME": str(project.home)}
-    os.execve(sys.executable, [sys.executable, "-m", *_PROGRAMS[only], *options], environment)
+    command = [sys.executable, "-W", _SUPERSEDED, "-m", *_PROGRAMS[only], *options]
+    # A shell's background job ignores Ctrl-C, and Dagster would then ignore SIGTERM as well.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.execve(sys.executable, command, environment)
