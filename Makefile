@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench services lock
+.PHONY: demo test lint bench docs services lock
 
 demo: .venv/installed
 	$(BIN)/n3c demo $(DEMO)
@@ -18,6 +18,9 @@ lint: .venv/installed
 bench: .venv/installed
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
 	$(BIN)/python -m benchmarks $(BENCH)
+
+docs: .venv/installed
+	$(BIN)/python -m n3c_assets_tests.manual.reference
 
 services: .venv/installed
 	$(BIN)/python -m n3c_assets_tests.servers
