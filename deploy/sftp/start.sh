@@ -4,7 +4,7 @@ set -eu
 rm -rf /run/sshd/keys
 install -d -m 755 /run/sshd /run/sshd/keys /srv/drop
 install -m 600 /run/secrets/sftp_host_key /run/sshd/host_key
-groupadd --force --non-unique --gid 1000 senders
+groupadd --force senders
 
 # Accounts share one user id, so that the centre can read their files. Chroots keep them apart.
 allow() {
@@ -16,7 +16,7 @@ allow() {
 
 folders() {
     install -d -m 755 "/srv/drop/$1"
-    install -d -m 700 -o 1000 -g 1000 "/srv/drop/$1/incoming" "/srv/drop/$1/outgoing"
+    install -d -m 700 -o 1000 -g senders "/srv/drop/$1/incoming" "/srv/drop/$1/outgoing"
 }
 
 folders biomarkers
