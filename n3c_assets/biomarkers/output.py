@@ -26,7 +26,7 @@ def output_paths(inputs: Sequence[Path], folder: Path) -> list[Path]:
         targets.append(target := folder / f"{unpacked.stem}.json")
         if target.exists() and any(map(target.samefile, inputs)):
             raise InputError(f"{target} is an input, and is never rewritten.", "Change --out.")
-        if not sources.setdefault(target, path).samefile(path):
+        if sources.setdefault(target, path).resolve() != path.resolve():
             raise InputError(
                 f"{sources[target]} and {path} would both be written to {target}.",
                 "Rename one, or assign them in two calls with different --out folders.",

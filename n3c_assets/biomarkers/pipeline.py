@@ -5,7 +5,18 @@ from pathlib import Path
 
 from n3c_assets.biomarkers.output import RecordWriter, output_paths, whole_file
 from n3c_assets.biomarkers.registry import open_registry
-from n3c_assets.biomarkers.submissions import State, Submission, assign, receive, validate
+from n3c_assets.biomarkers.settings import BiomarkerSettings
+from n3c_assets.biomarkers.stores.base import Store
+from n3c_assets.biomarkers.submissions import (
+    State,
+    Submission,
+    assign,
+    dropped,
+    receive,
+    refuse,
+    validate,
+)
+from n3c_assets.core.drop import DropFolders
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
 
@@ -17,16 +28,41 @@ def assign_files(
     targets = output_paths(paths, out) if out else [None] * len(paths)
     with open_registry(project) as store:
         validated = [_validated(project, path) for path in paths]
-        assigned = []
-        for submission, target in zip(validated, targets, strict=True):
-            if target is None:
-                assigned.append(assign(project, store, submission))
-                continue
-            with whole_file(target) as file:
-                writer = RecordWriter(store, file)
-                assigned.append(assign(project, store, submission, writer.write))
-                writer.finish()
+        pairs = zip(validated, targets, strict=True)
+        assigned = [_assigned(project, store, *pair) for pair in pairs]
     return [s.model_copy(update={"name": p.name}) for s, p in zip(assigned, paths, strict=True)]
+
+
+def assign_dropped(project: Project) -> list[Submission]:
+    """Assign the validated files from the drop folder, and put each result in `assigned` there."""
+    if not dropped(project, State.VALIDATED):
+        return []
+    folder = f"{project.settings(BiomarkerSettings).drop_folder}/assigned"
+    assigned = []
+    with open_registry(project) as store, DropFolders(project) as drop:
+        for submission in dropped(project, State.VALIDATED):
+            with project.lake.scratch() as scratch:
+                [target] = output_paths([Path(submission.name)], scratch)
+                assigned.append(_assigned(project, store, submission, target))
+                drop.write(folder, target.name, target)
+    return assigned
+
+
+def _assigned(
+    project: Project, store: Store, submission: Submission, target: Path | None
+) -> Submission:
+    try:
+        if target is None:
+            return assign(project, store, submission)
+        with whole_file(target) as file:
+            writer = RecordWriter(store, file)
+            assigned = assign(project, store, submission, writer.write)
+            writer.finish()
+        return assigned
+    except InputError as error:
+        # Left as validated, it would stop every later file from the drop folder too.
+        refuse(project, submission, error)
+        raise InputError(f"{submission.name}: {error.cause}", error.remedy) from None
 
 
 def _validated(project: Project, path: Path) -> Submission:

@@ -6,12 +6,18 @@ from contextlib import contextmanager
 from n3c_assets.biomarkers import mirror
 from n3c_assets.biomarkers.audit import require_safe_to_use
 from n3c_assets.biomarkers.review import adopt_unreviewed
+from n3c_assets.biomarkers.settings import BiomarkerSettings
 from n3c_assets.biomarkers.stores import connect_store
 from n3c_assets.biomarkers.stores.base import Store
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
 
 LOCK = "biomarkers"
+
+
+def is_in_use(project: Project) -> bool:
+    has_server = project.settings(BiomarkerSettings).mongodb_url
+    return bool(has_server or project.lake.current(mirror.PUBLISHED))
 
 
 @contextmanager

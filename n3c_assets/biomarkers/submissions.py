@@ -81,7 +81,7 @@ def why_not_taken(name: str) -> str | None:
 
 def list_submissions(project: Project) -> list[Submission]:
     """In order of arrival."""
-    datasets = filter(None, map(project.lake.current, project.lake.names(f"{FILES}/")))
+    datasets = project.lake.currents(project.lake.names(f"{FILES}/")).values()
     found = (Submission.model_validate(dataset.meta) for dataset in datasets)
     return sorted(found, key=lambda submission: submission.received_at)
 
@@ -114,7 +114,9 @@ def receive(project: Project, source: Path | str) -> Submission:
         lake.discard([raw])
         earlier = Submission.model_validate(known.meta)
         if earlier.state in (State.VALIDATED, State.ASSIGNED):
-            return _save(project, earlier, was_dropped=was_dropped or earlier.was_dropped)
+            # A curator who drops a file again gets its result again, with any decisions since.
+            again = {"was_dropped": True, "state": State.VALIDATED} if was_dropped else {}
+            return _save(project, earlier, **again)
         raw = earlier.raw
     name = Path(source).name.encode(errors="backslashreplace").decode()
     fresh = Submission(name=name, raw=raw, received_at=datetime.now(UTC), was_dropped=was_dropped)

@@ -161,7 +161,7 @@ def _findings(results: list[_Checked], unit: str) -> list[Finding]:
         is_refused = severity == "error"
         findings.append(
             Finding(
-                severity="error" if is_refused else "warn",
+                severity="warn",
                 rule="quarantined" if is_refused else "schema",
                 message=f"Quarantined, as it {text}." if is_refused else f"Warning: {text}.",
                 remedy="Correct it and submit it again." if is_refused else "",

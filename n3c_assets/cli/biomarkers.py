@@ -146,6 +146,22 @@ def split(context: typer.Context, names: Names, by: Reviewer = "", reason: Reaso
     _decide(context, "split", names, by, reason)
 
 
+def publish(context: typer.Context) -> None:
+    """Check the store, and rebuild the search tables and patient counts. Exits 1 on a fault."""
+    from n3c_assets.biomarkers.audit import audit
+    from n3c_assets.biomarkers.registry import open_registry
+    from n3c_assets.orchestration.biomarkers.jobs import run_publish
+
+    project = open_project(context)
+    if run_publish(project).success:
+        result("The IDs passed their checks and are published.")
+        return
+    with open_registry(project) as store:
+        for finding in audit(project, store):
+            result(finding)
+    raise typer.Exit(1)
+
+
 def import_maps(
     context: typer.Context,
     paths: Annotated[
@@ -183,7 +199,7 @@ def export_maps(
 
 def register(app: typer.Typer) -> None:
     group = command_group(app, "biomarkers", "Assign and review biomarker IDs.")
-    for command in (assign, import_maps, export_maps):
+    for command in (assign, publish, import_maps, export_maps):
         group.command()(command)
     reviewing = typer.Typer(rich_markup_mode=None)
     reviewing.callback(invoke_without_command=True)(review)

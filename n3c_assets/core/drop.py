@@ -95,12 +95,15 @@ class DropFolders:
                 f"{name} changed while it was being copied.", "It is taken once it has settled."
             )
 
-    def write(self, folder: str, name: str, data: bytes) -> None:
+    def write(self, folder: str, name: str, data: bytes | Path) -> None:
         """Write a file that appears whole or not at all."""
         with self._reaching(folder) as (filesystem, path):
             filesystem.makedirs(path, exist_ok=True)
             draft = posixpath.join(path, f".{uuid.uuid4().hex}.part")
-            filesystem.pipe_file(draft, data)
+            if isinstance(data, Path):
+                filesystem.put_file(str(data), draft)
+            else:
+                filesystem.pipe_file(draft, data)
             filesystem.mv(draft, posixpath.join(path, posixpath.basename(name)))
 
     @contextmanager

@@ -1,0 +1,1 @@
+"""The biomarker part of the asset graph."""
