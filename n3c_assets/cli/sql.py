@@ -23,15 +23,28 @@ class Format(StrEnum):
     JSON = "json"
 
 
+ReleaseOption = Annotated[
+    int | None, typer.Option("--release", metavar="N", help="A release; by default the latest.")
+]
+OverrideOption = Annotated[
+    str,
+    typer.Option(metavar="REASON", help="Read a release that holds withdrawn data, on the record."),
+]
+
+
 def sql(
     context: typer.Context,
     query: Annotated[str, typer.Argument(help="One SELECT, such as 'FROM lds.person LIMIT 5'.")],
-    output: Annotated[Format, typer.Option("--format")] = Format.TABLE,
+    output: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TABLE,
+    number: ReleaseOption = None,
+    override: OverrideOption = "",
 ) -> None:
     """Query the lake with read-only SQL."""
+    from n3c_assets.clinical.releases.access import pinned_schemas
     from n3c_assets.core.query import run_query
 
-    with run_query(open_project(context), query) as found:
+    project = open_project(context)
+    with run_query(project, query, pinned_schemas(project, query, number, override)) as found:
         columns = [column[0] for column in found.description]
         if output is Format.JSON:
             _print_json(columns, _rows(found))

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from n3c_assets.clinical.gate import judge_site
 from n3c_assets.clinical.notices import send_notice
-from n3c_assets.clinical.releases import publish_lds, release_site
+from n3c_assets.clinical.releases.parts import release_site
+from n3c_assets.clinical.releases.publishing import publish_release
 from n3c_assets.clinical.sites import find_site
 from n3c_assets.clinical.stages import convert_site, parse_site, receive
 from n3c_assets.clinical.verdicts import Verdict, find_verdict
@@ -21,6 +22,6 @@ def ingest(project: Project, abbreviation: str, path: Path | str) -> Verdict:
         judge_site(project, site)
         verdict = find_verdict(project, site, submission.number)
         release_site(project, site)
-        publish_lds(project)
+        publish_release(project)
         send_notice(project, site, submission, verdict)
     return verdict

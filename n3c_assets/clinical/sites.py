@@ -22,6 +22,7 @@ class Site(Record):
     name: str
     cdm: Cdm
     folder: str
+    is_withdrawn: bool = False
 
     @property
     def incoming(self) -> str:
@@ -64,6 +65,21 @@ def update_sites(project: Project, change: Callable[[list[Site]], list[Site]]) -
         return Contents(meta={"sites": [site.model_dump() for site in change(_sites(registry))]})
 
     return _sites(project.lake.update(_REGISTRY, changed))
+
+
+def set_withdrawn(project: Project, site: Site, is_withdrawn: bool) -> None:
+    state = {"is_withdrawn": is_withdrawn}
+    update_sites(
+        project, lambda sites: [s.model_copy(update=state) if s.id == site.id else s for s in sites]
+    )
+
+
+def require_active(project: Project, site: Site) -> None:
+    if find_site(project, site.abbreviation).is_withdrawn:
+        raise InputError(
+            f"{site.abbreviation} is withdrawn, so nothing is taken from it.",
+            f"Put it back first with `n3c site restore {site.abbreviation}`.",
+        )
 
 
 def check_abbreviation(abbreviation: str) -> None:

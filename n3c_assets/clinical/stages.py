@@ -19,7 +19,7 @@ from n3c_assets.clinical.site_data import (
     site_parsed,
     site_released,
 )
-from n3c_assets.clinical.sites import Site
+from n3c_assets.clinical.sites import Site, require_active
 from n3c_assets.clinical.sources import source_model
 from n3c_assets.clinical.sources.model import Source
 from n3c_assets.clinical.submissions import (
@@ -46,6 +46,7 @@ def receive(project: Project, site: Site, source: Path | str) -> Submission:
     """
     name = source.name if isinstance(source, Path) else source
     with project.lake.lock(site.dataset("stage")):
+        require_active(project, site)
         try:
             file = fetch_zip(project, site, source)
         except InputError as error:

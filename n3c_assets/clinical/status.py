@@ -1,5 +1,10 @@
 """Sites, submissions and releases at a glance."""
 
+from n3c_assets.clinical.privacy.settings import ReleaseSettings
+from n3c_assets.clinical.releases import record
+from n3c_assets.clinical.releases.access import withdrawn_data
+from n3c_assets.clinical.releases.notes import describe_change
+from n3c_assets.clinical.set_names import SetName
 from n3c_assets.clinical.sites import Site, list_sites
 from n3c_assets.clinical.submissions import open_inbox
 from n3c_assets.clinical.verdicts import Outcome, summaries
@@ -42,10 +47,36 @@ def _site_row(project: Project, site: Site) -> Row:
         "id": site.id,
         "model": site.cdm,
         "latest zip": latest.get("zip"),
-        "state": latest.get("state", "nothing sent"),
+        "state": "withdrawn" if site.is_withdrawn else latest.get("state", "nothing sent"),
         "released zip": released.meta["submission"]["name"] if released else None,
         "reason": latest.get("reason"),
     }
+
+
+def release_rows(project: Project, last: int) -> list[Row]:
+    """The latest releases that are kept, oldest first."""
+    lake, pinned = project.lake, project.settings(ReleaseSettings).pinned
+    stored = (lake.version(record.DATASET, n) for n in lake.versions(record.DATASET)[-last:])
+    releases = [record.Release(dataset) for dataset in stored if dataset]
+    withdrawn = withdrawn_data(project, releases)
+    rows: list[Row] = []
+    for release in releases:
+        changes = [describe_change(change) for change in release.notes.changes]
+        states = {
+            "pinned": release.number in pinned,
+            "holds withdrawn data": withdrawn[release.number],
+        }
+        rows.append(
+            {
+                "release": release.number,
+                "published": f"{release.dataset.published_at:%Y-%m-%d %H:%M}",
+                "sites": len(release.notes.sites),
+                "persons": release.sets[SetName.LDS]["person"].rows,
+                "state": ", ".join(state for state, holds in states.items() if holds),
+                "changes": "; ".join(changes[:3]) + ("; …" if changes[3:] else ""),
+            }
+        )
+    return rows
 
 
 def summarise(project: Project) -> list[Listing]:
@@ -57,8 +88,12 @@ def summarise(project: Project) -> list[Listing]:
             "persons": dataset.tables["person"].rows if "person" in dataset.tables else None,
             "rows": sum(table.rows for table in dataset.tables.values()),
         }
-        for name in ("lds", "vocab")
-        if (dataset := project.lake.current(name))
+        for name, dataset in project.lake.currents([*SetName, "vocab"]).items()
+        if dataset.stored_files()
     ]
     sites = [_site_row(project, site) for site in list_sites(project)]
-    return [Listing(title="Sites", rows=sites), Listing(title="Clinical datasets", rows=pooled)]
+    return [
+        Listing(title="Sites", rows=sites),
+        Listing(title="Latest release", rows=release_rows(project, 1)),
+        Listing(title="Clinical datasets", rows=pooled),
+    ]

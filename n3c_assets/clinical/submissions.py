@@ -21,7 +21,7 @@ class Submission(Record):
     dated: date
     revision: int
     received_at: datetime
-    # None if the zip was too large to take.
+    # None if the zip was too large to take, or was purged.
     file: StoredFile | None
 
     @property
@@ -60,6 +60,13 @@ def find_submission(project: Project, site: Site, which: str = "") -> Submission
 def make_current(project: Project, site: Site, submission: Submission) -> None:
     inbox = open_inbox(project, site)
     _publish(project, site, inbox.model_copy(update={"current": submission.number}))
+
+
+def forget_zips(project: Project, site: Site) -> None:
+    """Keep the record of what arrived, so that no number is reused, and name none of the files."""
+    submissions = open_inbox(project, site).submissions
+    bare = tuple(submission.model_copy(update={"file": None}) for submission in submissions)
+    _publish(project, site, Inbox(submissions=bare))
 
 
 def _publish(project: Project, site: Site, inbox: Inbox) -> None:

@@ -51,7 +51,7 @@ def run_query(
                 raise InputError("The lake is read-only.", "Give exactly one SELECT statement.")
             readable = []
             for schema in SCHEMAS:
-                if _mentions(query, schema):
+                if mentions(query, schema):
                     datasets = (pinned or {}).get(schema)
                     datasets = schema_datasets(lake, schema) if datasets is None else datasets
                     readable += _create_views(connection, lake, schema, datasets, query)
@@ -66,7 +66,8 @@ def run_query(
             ) from None
 
 
-def _mentions(query: str, name: str) -> bool:
+def mentions(query: str, name: str) -> bool:
+    """Whether a query may read the schema or table of this name."""
     return name.lower() in query.lower() or bool(_READS_CATALOGUE.search(query))
 
 
@@ -77,9 +78,9 @@ def _create_views(
     stacked: dict[str, list[str]] = defaultdict(list)
     paths = []
     for dataset in datasets:
-        views = {name: sql for name, sql in dataset.views.items() if _mentions(query, name)}
+        views = {name: sql for name, sql in dataset.views.items() if mentions(query, name)}
         wanted = " ".join([query, *views.values()])
-        tables = {name: table for name, table in dataset.tables.items() if _mentions(wanted, name)}
+        tables = {name: table for name, table in dataset.tables.items() if mentions(wanted, name)}
         paths += [str(lake.path(file)) for table in tables.values() for file in table.files]
         scans = {name: f"SELECT * FROM {lake.scan(table)}" for name, table in tables.items()}
         for name, scan in scans.items():

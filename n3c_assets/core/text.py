@@ -19,6 +19,12 @@ def spreadsheet_text(text: str) -> str:
     return f"'{text}" if risky else text
 
 
+def spreadsheet_sql(text: str) -> str:
+    """The same for a SQL expression."""
+    return rf"""CASE WHEN regexp_matches({text}, '^[=+@\t\r-]')
+        AND {text} NOT SIMILAR TO '{_NUMBER.pattern}' THEN '''' || {text} ELSE {text} END"""
+
+
 def printable(text: str) -> str:
     """Text without control characters that a terminal would obey."""
     return "".join(s if s.isprintable() or s in "\n\t" else ascii(s)[1:-1] for s in text)

@@ -3,7 +3,7 @@
 import pytest
 
 from n3c_assets.clinical.pipeline import ingest
-from n3c_assets.clinical.releases import release_site
+from n3c_assets.clinical.releases.parts import release_site
 from n3c_assets.clinical.sites import add_site
 from n3c_assets.clinical.stages import convert_site, parse_site, receive
 from n3c_assets.clinical.vocabulary import load_vocabulary

@@ -1,11 +1,14 @@
 """`n3c site`."""
 
+import sys
 from typing import Annotated
 
 import typer
 
-from n3c_assets.cli.clinical.options import CdmOption, SiteArgument
+from n3c_assets.cli.clinical.options import CdmOption, ReasonOption, SiteArgument
+from n3c_assets.cli.clinical.releases import report_release
 from n3c_assets.cli.common import command_group, note, open_project, print_table, result
+from n3c_assets.core.errors import InputError, UnavailableError
 
 
 def add(
@@ -22,7 +25,6 @@ def add(
 ) -> None:
     """Register a site, and create its incoming and outgoing folders."""
     from n3c_assets.clinical.sites import add_site, create_folders
-    from n3c_assets.core.errors import UnavailableError
 
     project = open_project(context)
     site = add_site(project, abbreviation, cdm, name=name, partner_id=partner_id, folder=folder)
@@ -39,13 +41,81 @@ def add(
 
 def list_(context: typer.Context) -> None:
     """List the registered sites."""
-    from n3c_assets.clinical.sites import Site, list_sites
+    from n3c_assets.clinical.sites import list_sites
 
     sites = list_sites(open_project(context))
-    print_table(list(Site.model_fields), (list(site.model_dump().values()) for site in sites))
+    print_table(
+        ["id", "abbreviation", "name", "cdm", "folder", "state"],
+        (
+            [
+                s.id,
+                s.abbreviation,
+                s.name,
+                s.cdm,
+                s.folder,
+                "withdrawn" if s.is_withdrawn else "active",
+            ]
+            for s in sites
+        ),
+    )
+
+
+def withdraw(context: typer.Context, abbreviation: SiteArgument, reason: ReasonOption = "") -> None:
+    """Take a site out of the release and its indices. Its data is kept, so it can be restored."""
+    from n3c_assets.clinical.releases.withdrawals import withdraw_site
+    from n3c_assets.clinical.sites import find_site
+    from n3c_assets.orchestration.clinical.withdrawing import followed_up
+
+    project = open_project(context)
+    site = find_site(project, abbreviation)
+    with followed_up(project, f"After the withdrawal of {site.abbreviation}."):
+        release = withdraw_site(project, site, reason)
+    report_release(f"{site.abbreviation} is withdrawn.", release)
+
+
+def restore(context: typer.Context, abbreviation: SiteArgument, reason: ReasonOption = "") -> None:
+    """Put a withdrawn site back. A purged one must send its data again."""
+    from n3c_assets.clinical.releases.withdrawals import restore_site
+    from n3c_assets.clinical.sites import find_site
+    from n3c_assets.orchestration.clinical.withdrawing import followed_up
+
+    project = open_project(context)
+    site = find_site(project, abbreviation)
+    with followed_up(project, f"After {site.abbreviation} was restored."):
+        release = restore_site(project, site, reason)
+    report_release(f"{site.abbreviation} is restored.", release)
+
+
+def purge(
+    context: typer.Context,
+    abbreviation: SiteArgument,
+    reason: ReasonOption = "",
+    yes: Annotated[bool, typer.Option("--yes", help="Delete without asking.")] = False,
+) -> None:
+    """Withdraw a site, and delete its raw zips, quarantine and private tables for good."""
+    from n3c_assets.clinical.releases.withdrawals import purge_site
+    from n3c_assets.clinical.sites import find_site
+    from n3c_assets.orchestration.clinical.withdrawing import followed_up
+
+    project = open_project(context)
+    site = find_site(project, abbreviation)
+    question = f"Delete all that {site.abbreviation} has sent?"
+    if not yes and not (sys.stdin.isatty() and typer.confirm(question, err=True)):
+        raise InputError(
+            "Nothing was deleted, as a purge cannot be undone.", "To do it, add --yes."
+        )
+    with followed_up(project, f"After the purge of {site.abbreviation}."):
+        release = purge_site(project, site, reason)
+    report_release(f"{site.abbreviation} is purged.", release)
+    note(
+        "Earlier releases keep its released rows until `n3c release prune` removes them. "
+        f"Its own files in {site.folder} were not touched."
+    )
 
 
 def register(app: typer.Typer) -> None:
     group = command_group(app, "site", "The registry of sites.")
     group.command()(add)
     group.command("list")(list_)
+    for command in (withdraw, restore, purge):
+        group.command()(command)

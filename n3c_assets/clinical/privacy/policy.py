@@ -1,70 +1,162 @@
-"""Rewriting a site's private OMOP tables as its part of the Limited Data Set."""
+"""Building one set for one site: choose the rows, make their keys, and rewrite their values."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from n3c_assets.clinical.catalogue import CLINICAL_TABLES, Column, OmopTable, Privacy
-from n3c_assets.clinical.privacy.text import CHECKED_TEXT, checked_text, find_allowed_text
-from n3c_assets.clinical.sites import Site
-from n3c_assets.clinical.vocabulary import Vocabulary
-from n3c_assets.core.lake import Table
+from n3c_assets.clinical.catalogue import CLINICAL_TABLES, Privacy
+from n3c_assets.clinical.keys.hashing import key_maker
+from n3c_assets.clinical.privacy.dates import Window
+from n3c_assets.clinical.privacy.layout import (
+    AGE_FLAG,
+    PARTNER,
+    empty_released_table,
+    filled_columns,
+    released_columns,
+    why_empty,
+)
+from n3c_assets.clinical.privacy.numbers import TellingConcepts
+from n3c_assets.clinical.privacy.plan import Plan, Terms, survey
+from n3c_assets.clinical.privacy.rekeying import make_keys
+from n3c_assets.clinical.privacy.rules import Rule, Suppressed, first_that_holds, summed
+from n3c_assets.clinical.privacy.selection import Piece, kept_rows, pieces, select_rows, targets
+from n3c_assets.clinical.privacy.values import value_rules
+from n3c_assets.clinical.set_names import SetName
+from n3c_assets.core.engine import Connection
+from n3c_assets.core.findings import Balance
+from n3c_assets.core.lake import Lake, Table
 from n3c_assets.core.project import Project
 from n3c_assets.core.sql import identifier
 from n3c_assets.core.tasks import run_tasks
 
-_ZIP = r"'^(?:(\d{5})(?:[- ]?\d{4})?|(\d{3})(?:[xX]{2})?)$'"
-_TIME_OF_DAY = r"'([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d)?'"
+
+class Built(NamedTuple):
+    # Those with rows.
+    tables: dict[str, Table]
+    suppressed: tuple[Suppressed, ...]
+    balances: tuple[Balance, ...]
+    window: Window | None
+    telling: TellingConcepts | None
 
 
-class _TableTask(NamedTuple):
-    site: Site
-    name: str
-    private: Table
-    allowed_text: Table
+def build_limited(project: Project, terms: Terms, private: Mapping[str, Table]) -> Built:
+    source = {name: table for name, table in private.items() if table.rows}
+    return _build(project, Plan(SetName.LDS, terms, source))
 
 
-def released_columns(table: OmopTable) -> list[Column]:
-    return [column for column in table.columns.values() if column.privacy]
+def build_deidentified(project: Project, set_name: SetName, terms: Terms, limited: Built) -> Built:
+    """It is made from the Limited Data Set, so it can hold nothing that that does not."""
+    maker = key_maker(project, f"{set_name}_secret", terms.site.id)
+    return _build(project, Plan(set_name, terms, limited.tables, limited.telling, maker=maker))
 
 
-def empty_released_table(table: OmopTable) -> Table:
-    columns = {column.name: column.type.sql for column in released_columns(table)}
-    columns["data_partner_id"] = "INTEGER"
-    return Table(columns=columns, key=table.lake_key, links=table.lake_links)
-
-
-def apply_policy(
-    project: Project, site: Site, tables: Mapping[str, Table], vocabulary: Vocabulary | None
-) -> dict[str, Table]:
-    """The released form of each table that has rows."""
-    allowed = find_allowed_text(project, site.dataset("work"), tables, vocabulary)
-    names = sorted((n for n in tables if tables[n].rows), key=lambda name: -tables[name].rows)
-    tasks = [_TableTask(site, name, tables[name], allowed) for name in names]
-    released = run_tasks(project, _release_table, tasks, label="Removing identifiers")
-    project.lake.discard(allowed.files)
-    return dict(zip(names, released, strict=True))
-
-
-def _release_table(project: Project, task: _TableTask) -> Table:
-    lake, table = project.lake, CLINICAL_TABLES[task.name]
-    with project.connect() as connection:
-        texts = checked_text(connection, lake.scan(task.allowed_text), table)
-        columns = ", ".join(
-            f"({_released_value(column, texts)})::{column.type.sql} AS {identifier(column.name)}"
-            for column in released_columns(table)
+def _build(project: Project, plan: Plan) -> Built:
+    [plan] = run_tasks(project, survey, [plan], label="Surveying the site")
+    plan, left_out = select_rows(project, plan)
+    own_keys: list[Table] = []
+    if plan.maker:
+        plan, own_keys = make_keys(project, plan, plan.maker)
+    keys = iter(own_keys)
+    tasks = [
+        (piece, next(keys, None) if piece.table.key else None)
+        for piece in pieces(project, plan, list(plan.source))
+    ]
+    results = run_tasks(project, _write_piece, tasks, label=f"Writing the {plan.set_name.label}")
+    project.lake.discard(plan.working_files())
+    tables = {
+        name: empty_released_table(plan.set_name, CLINICAL_TABLES[name]) for name in plan.source
+    }
+    for (piece, _), (written, _) in zip(tasks, results, strict=True):
+        tables[piece.name] = tables[piece.name].with_files(written.files)
+    balances = tuple(
+        Balance(
+            table=name,
+            rows_in=plan.source[name].rows,
+            rows_out=table.rows,
+            suppressed=sum(one.count for one in left_out if one.table == name),
+            merged=plan.key_maps[name].rows - table.rows if _is_pooled(plan, name) else 0,
         )
-        query = f"""SELECT {columns}, {task.site.id}::INTEGER AS data_partner_id
-            FROM {lake.scan(task.private)} WHERE _suppressed IS NULL"""
-        return lake.write_table(connection, task.site.dataset("released"), query)
+        for name, table in tables.items()
+    )
+    suppressed = summed([*left_out, *(one for _, counts in results for one in counts)])
+    with_rows = {name: table for name, table in tables.items() if table.rows}
+    return Built(with_rows, suppressed, balances, plan.window, plan.telling)
 
 
-def _released_value(column: Column, texts: Mapping[str, str]) -> str:
-    name = identifier(column.name)
-    if column.privacy in CHECKED_TEXT:
-        return texts.get(column.name, "NULL")
-    if column.privacy is Privacy.ZIP:
-        digits = rf"regexp_replace(trim({name}), {_ZIP}, '\1\2')"
-        return f"CASE WHEN regexp_matches(trim({name}), {_ZIP}) THEN {digits} END"
-    if column.privacy is Privacy.TIME_OF_DAY:
-        return f"CASE WHEN {name} SIMILAR TO {_TIME_OF_DAY} THEN {name} END"
-    return "NULL" if column.privacy is Privacy.WITHHELD else name
+def _is_pooled(plan: Plan, name: str) -> bool:
+    return name == "location" and plan.maker is not None
+
+
+def _write_piece(
+    project: Project, item: tuple[Piece, Table | None]
+) -> tuple[Table, list[Suppressed]]:
+    (piece, own_keys), lake = item, project.lake
+    with project.connect() as connection:
+        filled = filled_columns(connection, lake, piece.rows)
+        rows = kept_rows(lake, piece, filled)
+        rules = {
+            column.name: value_rules(connection, lake, piece, column)
+            for column in released_columns(piece.name)
+            if column.name in filled
+        }
+        used, counts = _count_rules(connection, piece.name, rows, rules)
+        query = _released_rows(lake, piece, rows, used, own_keys)
+        dataset = piece.plan.terms.site.dataset(piece.plan.set_name)
+        return lake.write_table(connection, dataset, query, ordered=bool(piece.plan.maker)), counts
+
+
+def _count_rules(
+    connection: Connection, table: str, rows: str, rules: Mapping[str, list[Rule]]
+) -> tuple[dict[str, list[Rule]], list[Suppressed]]:
+    """Count each rule's values in one scan. Rules that find none are dropped from the write."""
+    ruled = {name: listed for name, listed in rules.items() if listed}
+    used: dict[str, list[Rule]] = {name: [] for name in rules}
+    if not ruled:
+        return used, []
+    numbered = ", ".join(
+        first_that_holds(((rule.when, str(n)) for n, rule in enumerate(listed)), "NULL")
+        + f" AS {identifier(f'_rule_of_{name}')}"
+        for name, listed in ruled.items()
+    )
+    tallies = ", ".join(f"histogram({identifier(f'_rule_of_{name}')})" for name in ruled)
+    [found] = connection.execute(
+        f"SELECT {tallies} FROM (SELECT {numbered} FROM {rows})"
+    ).fetchall()
+    counts = []
+    for (name, listed), tally in zip(ruled.items(), found, strict=True):
+        for number, count in sorted((tally or {}).items()):
+            rule = listed[number]
+            used[name].append(rule)
+            counts.append(Suppressed(table=table, column=name, reason=rule.reason, count=count))
+    return used, counts
+
+
+def _released_rows(
+    lake: Lake, piece: Piece, rows: str, rules: Mapping[str, list[Rule]], own_keys: Table | None
+) -> str:
+    """`rules` has every column with a value."""
+    plan, values, joins = piece.plan, {}, []
+    for column in released_columns(piece.name):
+        name = column.name
+        is_dated = column.privacy is Privacy.DATE
+        # Safe Harbor fills an empty date from its datetime.
+        if why_empty(plan.set_name, column) or (name not in rules and not is_dated):
+            continue
+        branches = ((rule.when, rule.then) for rule in rules.get(name, ()))
+        values[name] = first_that_holds(branches, identifier(name))
+        if is_dated and plan.set_name is SetName.SAFE_HARBOR:
+            values[name] = f"date_trunc('year', {values[name]})"
+        if column.holds_key and plan.maker:
+            keys = own_keys if column.is_key else targets(dict(plan.key_maps), column)
+            values[name] = f"new_{name}.key" if keys else "NULL"
+            if keys:
+                new = f"(SELECT source, key FROM {lake.scan(keys)}) AS new_{name}"
+                joins.append(f"LEFT JOIN {new} ON new_{name}.source = {name}")
+    values |= {AGE_FLAG: "_pooled_birth IS NOT NULL", PARTNER: str(plan.terms.site.id)}
+    columns = ", ".join(
+        f"({values.get(name, 'NULL')})::{kind} AS {identifier(name)}"
+        for name, kind in empty_released_table(plan.set_name, piece.table).columns.items()
+    )
+    distinct = "DISTINCT" if _is_pooled(plan, piece.name) else ""
+    query = f"SELECT {distinct} {columns} FROM {rows} {' '.join(joins)}"
+    # The order that rows were sent in often follows their dates. The new keys follow nothing.
+    return f"FROM ({query}) ORDER BY {piece.table.key or 'ALL'}" if plan.maker else query

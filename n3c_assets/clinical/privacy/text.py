@@ -4,17 +4,32 @@ import csv
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from n3c_assets.clinical.catalogue import CLINICAL_TABLES, OmopTable, Privacy
-from n3c_assets.clinical.privacy.settings import PrivacySettings
+from n3c_assets.clinical.catalogue import CLINICAL_TABLES, Privacy
+from n3c_assets.clinical.privacy.layout import columns_of, filled_columns, stored_rows
+from n3c_assets.clinical.privacy.rules import Rule
 from n3c_assets.clinical.vocabulary import Vocabulary
 from n3c_assets.core.engine import Connection
-from n3c_assets.core.lake import Table
-from n3c_assets.core.project import Project
+from n3c_assets.core.lake import Lake, Table
 from n3c_assets.core.sql import identifier, literal, literals
-from n3c_assets.core.tables import ColumnType, read_rows
 
-CHECKED_TEXT = (Privacy.CODE, Privacy.CITY, Privacy.STATE)
+NOT_ALLOWED = "text that is not on the allow-list"
+
+
+class JudgedText(NamedTuple):
+    # The `mark` of each value that passes in a column where others do not.
+    marks: Table
+    # By table and column, where any value is refused: whether others pass.
+    refused: dict[tuple[str, str], bool]
+
+    def rules(self, lake: Lake, table: str, column: str) -> list[Rule]:
+        if (table, column) not in self.refused:
+            return []
+        when = f"{identifier(column)} IS NOT NULL"
+        if self.refused[table, column]:
+            when += f" AND {_mark(table, column)} NOT IN (FROM {lake.scan(self.marks)})"
+        return [Rule(NOT_ALLOWED, when)]
 
 
 @cache
@@ -23,91 +38,83 @@ def _value_sets() -> dict[str, list[str]]:
         return {row["column"]: row["values"].lower().split("|") for row in csv.DictReader(file)}
 
 
-def find_allowed_text(
-    project: Project, dataset: str, tables: Mapping[str, Table], vocabulary: Vocabulary | None
-) -> Table:
-    """The `text` that may pass in each `table_name` and `column_name` of a site's OMOP tables.
+def outside_value_set(column: str) -> str:
+    """A condition for text that is none of the few words that we ship for its column."""
+    name, values = identifier(column), _value_sets().get(column)
+    return f"lower(trim({name})) NOT IN ({literals(values)})" if values else f"{name} IS NOT NULL"
 
-    A record number can equal a code by chance, so text with digits and no letter passes only in
-    a row that has that code's `concept_id`.
+
+def _own_concepts(table: str, column: str) -> list[str]:
+    stem = column.removesuffix("_source_value")
+    names = (f"{stem}_source_concept_id", f"{stem}_concept_id")
+    return [name if name in CLINICAL_TABLES[table].columns else "NULL::BIGINT" for name in names]
+
+
+def _mark(table: str, column: str) -> str:
+    values = ", ".join([identifier(column), *_own_concepts(table, column)])
+    return f"hash({literal(f'{table}.{column}')}, {values})"
+
+
+def find_refused_text(
+    connection: Connection,
+    lake: Lake,
+    tables: Mapping[str, Table],
+    vocabulary: Vocabulary | None,
+    listed: tuple[str, ...],
+) -> dict[tuple[str, str], bool]:
+    """Judge each distinct text once, into the table `judged`. See `JudgedText.refused`."""
+    sent = ["SELECT '', '', '', 0::BIGINT, 0::BIGINT, 0::UBIGINT LIMIT 0"]
+    for name, table in tables.items():
+        filled = filled_columns(connection, lake, table)
+        for column in (c.name for c in columns_of(name, Privacy.CODE, Privacy.STATE)):
+            if column in filled:
+                values = ", ".join([identifier(column), *_own_concepts(name, column)])
+                sent.append(
+                    f"""SELECT {literal(name)}, {literal(column)}, *, {_mark(name, column)}
+                    FROM (SELECT DISTINCT {values} FROM {stored_rows(lake, table)}
+                        WHERE {identifier(column)} IS NOT NULL)"""
+                )
+    words = [f"{column}={value}" for column, values in _value_sets().items() for value in values]
+    is_code = "false"
+    connection.execute(
+        f"""CREATE TABLE sent AS FROM ({" UNION ALL ".join(f"({query})" for query in sent)})
+            AS sent (table_name, column_name, text, source_concept, concept, mark)"""
+    )
+    if vocabulary and len(sent) > 1:
+        is_code = f"mark IN ({_codes(vocabulary.scan(lake, 'concept'))})"
+    connection.execute(
+        f"""CREATE TABLE judged AS SELECT table_name, column_name, mark,
+            column_name || '=' || lower(trim(text)) IN (SELECT unnest([{literals(words)}]))
+            OR lower(trim(text)) IN (SELECT unnest([{literals(listed)}]::VARCHAR[]))
+            OR {is_code} AS passes
+        FROM sent"""
+    )
+    found = connection.execute(
+        """SELECT table_name, column_name, bool_or(passes) FROM judged
+        GROUP BY ALL HAVING NOT bool_and(passes)"""
+    ).fetchall()
+    return {(table, column): some_pass for table, column, some_pass in found}
+
+
+def _codes(concepts: str) -> str:
+    """The marks of texts that are codes, alone or after their vocabulary's name and a colon.
+
+    A record number can equal a code by chance, so a code that is mostly digits passes only in a
+    row that has its concept. A few digits after a letter, as in ICD-10, identify nobody.
     """
-    lake = project.lake
-    with project.connect() as connection:
-        connection.execute(
-            """CREATE TABLE allowed (
-                table_name VARCHAR, column_name VARCHAR, text VARCHAR, concept_id BIGINT)"""
-        )
-        listed = _operator_list(project, connection)
-        sent = [
-            f"""SELECT DISTINCT {literal(name)} AS table_name,
-                {literal(column.name)} AS column_name, {identifier(column.name)} AS text
-                FROM {lake.scan(table)}"""
-            for name, table in tables.items()
-            for column in CLINICAL_TABLES[name].columns.values()
-            if table.rows
-            and column.privacy in CHECKED_TEXT
-            and (vocabulary or listed or column.name in _value_sets())
-        ]
-        if sent:
-            connection.execute(f"CREATE TABLE sent AS {' UNION ALL '.join(sent)}")
-            _allow_listed(connection, listed)
-            if vocabulary:
-                _allow_codes(connection, vocabulary.scan(lake, "concept"))
-        return lake.write_table(connection, dataset, "SELECT DISTINCT * FROM allowed")
+    return f"""SELECT mark FROM (
+            SELECT *, '' AS prefix, text AS code FROM sent UNION ALL
+            SELECT *, split_part(text, ':', 1), text[strpos(text, ':') + 1:] FROM sent
+            WHERE contains(text, ':'))
+        JOIN {concepts} ON replace(concept_code, '.', '') = replace(code, '.', '')
+        WHERE column_name <> 'state' AND code IN (concept_code, replace(concept_code, '.', ''))
+            AND upper(prefix) IN ('', upper(vocabulary_id))
+            AND (concept_id IN (source_concept, concept)
+                OR NOT regexp_matches(code, '^[^A-Za-z]*[0-9][^A-Za-z]*$|[0-9]{{6}}'))"""
 
 
-def _operator_list(project: Project, connection: Connection) -> list[str]:
-    path = project.settings(PrivacySettings).allowed_text
-    if path is None:
-        return []
-    with project.lake.scratch() as scratch:
-        rows = read_rows(
-            connection, project.path(path), scratch, {"text": ColumnType.TEXT}, ["text"]
-        )
-    return [row["text"].strip().lower() for row in rows if row["text"]]
-
-
-def _allow_listed(connection: Connection, listed: list[str]) -> None:
-    in_sets = (
-        f"(column_name = {literal(column)} AND lower(trim(text)) IN ({literals(values)}))"
-        for column, values in _value_sets().items()
-    )
-    connection.execute(
-        f"""INSERT INTO allowed SELECT *, NULL FROM sent WHERE {" OR ".join(in_sets)}
-        OR lower(trim(text)) IN (SELECT unnest([{literals(listed)}]::VARCHAR[]))"""
-    )
-
-
-def _allow_codes(connection: Connection, concepts: str) -> None:
-    connection.execute(
-        f"""INSERT INTO allowed
-        SELECT sent.*, CASE WHEN text SIMILAR TO '[^A-Za-z]*[0-9][^A-Za-z]*' THEN concept_id END
-        FROM sent JOIN {concepts} ON replace(concept_code, '.', '') = replace(text, '.', '')
-        WHERE column_name NOT IN ('city', 'state')
-            AND text IN (concept_code, replace(concept_code, '.', ''))"""
-    )
-
-
-def checked_text(connection: Connection, allowed: str, table: OmopTable) -> dict[str, str]:
-    """For each text column of the table that has any allowed text, what it becomes."""
-    mine = f"FROM {allowed} WHERE table_name = {literal(table.name)}"
-    kinds = connection.execute(f"SELECT DISTINCT column_name, concept_id IS NULL {mine}").fetchall()
-    tests: dict[str, list[str]] = {}
-    for column, is_free in sorted(kinds):
-        value, where = identifier(column), f"{mine} AND column_name = {literal(column)}"
-        stem = column.removesuffix("_source_value")
-        own = [c for c in (f"{stem}_source_concept_id", f"{stem}_concept_id") if c in table.columns]
-        tests.setdefault(column, []).extend(
-            [f"{value} IN (SELECT text {where} AND concept_id IS NULL)"]
-            if is_free
-            else [
-                f"hash({value}, {concept}) IN "
-                f"(SELECT hash(text, concept_id) {where} AND concept_id IS NOT NULL)"
-                for concept in own
-            ]
-        )
-    return {
-        column: f"CASE WHEN {' OR '.join(passes)} THEN {identifier(column)} END"
-        for column, passes in tests.items()
-        if passes
-    }
+def store_marks(connection: Connection, lake: Lake, dataset: str, is_needed: bool) -> Table:
+    """Store what `find_refused_text` let pass."""
+    if not is_needed:
+        return Table(columns={"mark": "UBIGINT"})
+    return lake.write_table(connection, dataset, "SELECT mark FROM judged WHERE passes")

@@ -124,8 +124,18 @@ class Lake:
         current = self.current(name)
         if current is None or current.version == number:
             return current
-        found = self.store.read(f"history/{name}/{number}.json")
+        return self.earlier(name, number)
+
+    def earlier(self, name: str, number: int) -> Dataset | None:
+        found = self.store.read(f"history/{_checked(name)}/{number}.json")
         return _parse(found.data) if found else None
+
+    def versions(self, name: str) -> list[int]:
+        """The numbers of the versions that are kept, ending with the current one."""
+        current = self.current(name)
+        stems = (entry.key.split("/", 1)[1] for entry in self.store.entries(f"history/{name}/"))
+        numbers = (stem.removeprefix(f"{name}/").removesuffix(".json") for stem in stems)
+        return sorted({*map(int, filter(str.isdigit, numbers)), current.version}) if current else []
 
     def names(self, prefix: str = "") -> list[str]:
         keys = (entry.key for entry in self.store.entries(f"current/{prefix}"))

@@ -15,7 +15,8 @@ from n3c_assets.orchestration.sensing import drop_sensor
 
 
 def _folders(project: Project) -> dict[str, Refusal]:
-    return {site.incoming: partial(why_not_taken, site) for site in list_sites(project)}
+    sites = (site for site in list_sites(project) if not site.is_withdrawn)
+    return {site.incoming: partial(why_not_taken, site) for site in sites}
 
 
 def _request(project: Project, arrival: Arrival) -> dg.RunRequest:

@@ -13,7 +13,7 @@ from n3c_assets.orchestration.running import run_job
 from n3c_assets.synthetic.clinical import write_submission
 
 TITLE = "Ingesting hospitals' submissions"
-SETTINGS: dict[str, Any] = {}
+SETTINGS: dict[str, Any] = {"releases": {"date_shifted": True}}
 
 
 class _Hospital(NamedTuple):

@@ -8,10 +8,10 @@ from n3c_assets.clinical.sites import Site
 from n3c_assets.core.project import Project
 from n3c_assets.orchestration.clinical.intake import omop, parsed, raw_zips, vocab
 from n3c_assets.orchestration.clinical.judging import site_notice, verdict
-from n3c_assets.orchestration.clinical.releasing import lds, released
+from n3c_assets.orchestration.clinical.releasing import release, released
 from n3c_assets.orchestration.running import run_job
 
-_INGEST_ASSETS = [raw_zips, parsed, omop, verdict, released, lds, site_notice]
+_INGEST_ASSETS = [raw_zips, parsed, omop, verdict, released, release, site_notice]
 
 ingest_site = dg.define_asset_job(
     "ingest_site",

@@ -46,7 +46,7 @@ def verdict(context: dg.AssetExecutionContext, project: ProjectResource) -> Resu
 
 @dg.asset(
     partitions_def=SITES,
-    deps=[verdict, "released"],
+    deps=[verdict, ["released", "lds"]],
     group_name="clinical_gate",
     kinds={"file"},
     retry_policy=dg.RetryPolicy(max_retries=2, delay=5),

@@ -1,0 +1,107 @@
+"""The operator's lists: sensitive concepts, tribal ZIP codes and further allowed text."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from n3c_assets.clinical.catalogue import CLINICAL_TABLES
+from n3c_assets.clinical.privacy.settings import PrivacySettings
+from n3c_assets.core.errors import InputError
+from n3c_assets.core.lake import Record
+from n3c_assets.core.project import Project
+from n3c_assets.core.tables import ColumnType, read_rows
+
+_SENSITIVE_COLUMNS = {
+    "concept_id": ColumnType.INTEGER,
+    "source_value": ColumnType.ID,
+    "domains": ColumnType.TEXT,
+    "removal_reason": ColumnType.TEXT,
+}
+_ZIP = re.compile(r"(\d{3})(?:XX)?|(\d{4,5})(?:[- ]?\d{4})?", re.IGNORECASE | re.ASCII)
+
+
+class ListInForce(Record):
+    """What release notes say of a list."""
+
+    file: str
+    entries: int
+    sha256: str
+
+
+class Sensitive(NamedTuple):
+    concept_id: int | None
+    source_value: str | None
+    # Empty for every table.
+    tables: tuple[str, ...]
+    reason: str
+
+
+class Lists(NamedTuple):
+    sensitive: tuple[Sensitive, ...]
+    tribal_zips: tuple[str, ...]
+    allowed_text: tuple[str, ...]
+    # By setting; None where no list is given.
+    in_force: dict[str, ListInForce | None]
+
+
+def load_lists(project: Project) -> Lists:
+    settings = project.settings(PrivacySettings)
+    in_force: dict[str, ListInForce | None] = {}
+
+    def read(setting: str, types: Mapping[str, ColumnType]) -> list[dict[str, Any]]:
+        in_force[setting] = None
+        if (named := getattr(settings, setting)) is None:
+            return []
+        path = project.path(named)
+        rows = _read_list(project, setting, path, types)
+        checksum = hashlib.sha256(path.read_bytes()).hexdigest()
+        in_force[setting] = ListInForce(file=path.name, entries=len(rows), sha256=checksum)
+        return rows
+
+    sensitive = tuple(map(_sensitive, read("sensitive_concepts", _SENSITIVE_COLUMNS)))
+    zips = tuple(map(_tribal_zip, read("tribal_zips", {"zip": ColumnType.ID})))
+    texts = (row["text"] for row in read("allowed_text", {"text": ColumnType.TEXT}))
+    return Lists(sensitive, zips, tuple(t.strip().lower() for t in texts if t), in_force)
+
+
+def _read_list(
+    project: Project, setting: str, path: Path, types: Mapping[str, ColumnType]
+) -> list[dict[str, Any]]:
+    if not path.is_file():
+        raise InputError(
+            f"privacy.{setting} names {path}, which is not a file.", "Correct it in n3c.toml."
+        )
+    required = types if len(types) == 1 else ()
+    with project.connect() as connection, project.lake.scratch() as scratch:
+        rows = read_rows(connection, path, scratch, types, required)
+    return [row | {"_place": f"{path.name} line {row['_line']}"} for row in rows]
+
+
+def _sensitive(row: Mapping[str, Any]) -> Sensitive:
+    source_value = (row["source_value"] or "").strip() or None
+    if not row["concept_id"] and not source_value:
+        raise InputError(
+            f"{row['_place']} has no concept_id and no source_value.",
+            "Give one of them, under that heading. Concept 0 cannot be listed.",
+        )
+    tables: list[str] = []
+    for domain in re.findall(r"\w+", (row["domains"] or "").lower()):
+        named = [t for t in CLINICAL_TABLES if t == domain or t.startswith(f"{domain}_")]
+        if not named:
+            raise InputError(
+                f"{row['_place']}: the domain {domain} is no OMOP table.",
+                "Name tables or domains, such as measurement or condition, or leave it empty.",
+            )
+        tables += named
+    reason = (row["removal_reason"] or "").strip() or "sensitive concept"
+    return Sensitive(row["concept_id"] or None, source_value, tuple(tables), reason)
+
+
+def _tribal_zip(row: Mapping[str, Any]) -> str:
+    found = _ZIP.fullmatch((row["zip"] or "").strip())
+    if not found:
+        raise InputError(f"{row['_place']} is not a ZIP code.", "Give five digits, or three.")
+    # A spreadsheet drops the leading zero.
+    return found[1] or found[2].zfill(5)

@@ -1,0 +1,1 @@
+"""Each site's released sets, and the numbered releases that pool them."""
