@@ -1,44 +1,147 @@
 """The gate: whether a site's converted submission may be released."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-from n3c_assets.clinical.quality.settings import GateSettings
+from n3c_assets.clinical.approvals import approval_of
+from n3c_assets.clinical.cdm import Cdm
+from n3c_assets.clinical.digests import inputs_digest
+from n3c_assets.clinical.quality.assessing import Assessment, assess
+from n3c_assets.clinical.quality.history import Entry, History, open_history, store_results
+from n3c_assets.clinical.quality.results import Policy, Result
+from n3c_assets.clinical.quality.rules import RULES, default_check
+from n3c_assets.clinical.quality.settings import GateSettings, Override
 from n3c_assets.clinical.quarantine import QUARANTINE_RULE
-from n3c_assets.clinical.site_data import site_omop
+from n3c_assets.clinical.site_data import SiteOmop, site_omop
 from n3c_assets.clinical.sites import Site
 from n3c_assets.clinical.verdicts import Outcome, Verdict, store_verdict
 from n3c_assets.core.findings import Balance, Finding
 from n3c_assets.core.project import Project
+from n3c_assets.core.text import counted
+
+NO_VOCABULARY_RULE = "no_vocabulary"
+_PLACES_NAMED = 3
+_FIRST_SUBMISSION = Finding(
+    severity="error",
+    rule="first_submission",
+    message="A site's first submission is released only after the coordinating centre approves it.",
+    remedy="An operator reviews the scorecard and runs `n3c submission approve`.",
+)
 
 
 def judge_site(project: Project, site: Site) -> Verdict | None:
-    """Judge the site's OMOP tables, if it has any, and store the verdict."""
+    """Judge the site's OMOP tables, if it has any, and store the results and the verdict."""
     with project.lake.lock(site.dataset("stage")):
         omop = site_omop(project, site)
         if omop is None:
             return None
-        notes, persons = omop.notes, omop.tables["person"].rows
-        findings = first_gate(project, notes.findings, notes.balances, persons)
-        is_held = any(finding.severity == "error" for finding in findings)
+        notes, history = omop.notes, open_history(project, site)
+        policy = site_policy(project, site, bool(notes.vocabulary_version))
+        assessment = assess(project, site, omop, history, policy)
+        findings = first_gate(policy, notes.findings, notes.balances, omop.tables["person"].rows)
+        findings += quality_findings(assessment.results)
+        entry = history.entries.get(notes.submission.number)
+        needs_approval = project.settings(GateSettings).approve_first_submission
+        if needs_approval and not assessment.baseline and not (entry and entry.is_passed):
+            findings.append(_FIRST_SUBMISSION)
+        errors = [finding for finding in findings if finding.severity == "error"]
+        approval = approval_of(project, site, notes.submission.number, errors)
         verdict = Verdict(
             submission=notes.submission.number,
-            outcome=Outcome.HELD if is_held else Outcome.PASSED,
+            outcome=Outcome.HELD if errors and not approval else Outcome.PASSED,
             omop_version=omop.version,
             findings=tuple(findings),
             balances=notes.balances,
+            approval=approval,
         )
+        _record(project, site, omop, history, assessment, verdict)
         return store_verdict(project, site, verdict)
 
 
+def site_policy(project: Project, site: Site, has_vocabulary: bool) -> Policy:
+    policy = Policy.load(project, site.abbreviation)
+    if has_vocabulary or site.cdm in (Cdm.OMOP, Cdm.PEDSNET):
+        return policy
+    # The other models send codes, and it is our vocabulary that gives them their concepts.
+    return Policy([Override(rule="unmappedConcepts", level="warn"), *policy.overrides])
+
+
+def _record(
+    project: Project,
+    site: Site,
+    omop: SiteOmop,
+    history: History,
+    found: Assessment,
+    verdict: Verdict,
+) -> None:
+    card, manifest = found.card, omop.notes.manifest
+    terms = repr([result[2:] for result in found.results])
+    entry = Entry(
+        dated=omop.notes.submission.dated,
+        promised=manifest.next_submission_date if manifest else None,
+        is_passed=verdict.outcome is Outcome.PASSED,
+        persons=omop.tables["person"].rows,
+        rows=sum(card.rows.values()),
+        total=card.total,
+        figures=card.figures,
+        baseline=found.baseline,
+        measured=found.inputs,
+        judged=inputs_digest(project, terms, card.model_dump_json()),
+    )
+    if history.entries.get(verdict.submission) != entry:
+        store_results(project, site, verdict.submission, entry, found.measures, card, found.results)
+
+
+def quality_findings(results: Sequence[Result]) -> list[Finding]:
+    """A finding for each check that holds the submission, and one for each rule that warns."""
+    problems = [result for result in results if result.is_problem]
+    groups: dict[str, list[Result]] = defaultdict(list)
+    for result in (result for result in problems if not result.lacks_vocabulary):
+        groups[result.check.id if result.level == "error" else result.check.rule.name].append(
+            result
+        )
+    findings = [_finding(group) for group in groups.values()]
+    if not_run := sum(result.lacks_vocabulary for result in problems):
+        findings.append(
+            Finding(
+                severity="warn",
+                rule=NO_VOCABULARY_RULE,
+                message=f"{counted(not_run, 'check')} could not run without a vocabulary.",
+                remedy="Load one with `n3c vocab load`, or give `n3c check` the option --vocab.",
+                count=not_run,
+            )
+        )
+    return findings
+
+
+def _finding(group: list[Result]) -> Finding:
+    first, rule = group[0], group[0].check.rule
+    if len(group) == 1:
+        could_not = "its check could not run. " if first.status == "error" else ""
+        amount = f": {could_not}{first.amount}" if first.amount else "."
+        message = f"{rule.title} in {first.check.place}{amount}"
+    else:
+        places = ", ".join(result.check.place for result in group[:_PLACES_NAMED])
+        more = len(group) - _PLACES_NAMED
+        message = f"{rule.title} in {places}{f' and {more} more' if more > 0 else ''}."
+    return Finding(
+        severity="error" if first.level == "error" else "warn",
+        rule=rule.name,
+        message=message,
+        remedy=rule.remedy,
+        table=first.check.table if len(group) == 1 else "",
+        count=first.measured.violated or 0 if len(group) == 1 else len(group),
+    )
+
+
 def first_gate(
-    project: Project, found: Sequence[Finding], balances: Sequence[Balance], persons: int
+    policy: Policy, found: Sequence[Finding], balances: Sequence[Balance], persons: int
 ) -> list[Finding]:
     """What reading and converting found, with an error for each reason to hold the submission."""
-    limit = project.settings(GateSettings).most_quarantined_percent
-    over = {b.table: b for b in balances if 100 * b.quarantined > limit * b.rows_in}
+    by_table = {balance.table: balance for balance in balances}
     findings = [
-        _over_the_limit(finding, over[finding.table], limit)
-        if finding.rule == QUARANTINE_RULE and finding.table in over
+        _against_the_limit(policy, finding, by_table[finding.table])
+        if finding.rule == QUARANTINE_RULE and finding.table in by_table
         else finding
         for finding in found
     ]
@@ -66,11 +169,14 @@ def first_gate(
     return findings
 
 
-def _over_the_limit(finding: Finding, balance: Balance, limit: float) -> Finding:
+def _against_the_limit(policy: Policy, finding: Finding, balance: Balance) -> Finding:
+    level, limit, _ = policy.terms(default_check(QUARANTINE_RULE, balance.table))
+    if level == "off" or 100 * balance.quarantined <= (limit or 0) * balance.rows_in:
+        return finding
     share = 100 * balance.quarantined / balance.rows_in
     message = (
         f"{finding.message} In all that is {share:.1f}% of the {balance.rows_in:,} rows of "
         f"{balance.table}, over the limit of {limit:g}%."
     )
-    remedy = "Correct these rows at their source, and send the whole extract again."
-    return finding.model_copy(update={"severity": "error", "message": message, "remedy": remedy})
+    remedy = RULES[QUARANTINE_RULE].remedy
+    return finding.model_copy(update={"severity": level, "message": message, "remedy": remedy})

@@ -3,6 +3,10 @@
 import re
 from pathlib import PurePosixPath
 
+from n3c_assets.clinical.quality.events import verdict_events
+from n3c_assets.clinical.quality.history import open_history, peer_figures
+from n3c_assets.clinical.quality.outbox import notify
+from n3c_assets.clinical.quality.pages import site_page
 from n3c_assets.clinical.sites import Site
 from n3c_assets.clinical.submissions import Submission
 from n3c_assets.clinical.verdicts import Outcome, Verdict
@@ -16,7 +20,6 @@ _OPENINGS = {
     Outcome.REFUSED: "was refused. The site's last good release, if it has one, stays in place.",
     Outcome.OUTDATED: "was not released, because a newer submission is.",
 }
-_HEADINGS = {"error": "To put right", "warn": "Warnings", "info": "Notes"}
 
 
 def describe_verdict(site: Site, submission: Submission, verdict: Verdict) -> str:
@@ -25,9 +28,9 @@ def describe_verdict(site: Site, submission: Submission, verdict: Verdict) -> st
         f"Submission {submission.number} of {site.abbreviation}, {submission.name}, "
         + _OPENINGS[verdict.outcome]
     ]
-    for severity, heading in _HEADINGS.items():
-        if found := [finding for finding in verdict.findings if finding.severity == severity]:
-            lines += ["", f"{heading}:", *(f"- {finding}" for finding in found)]
+    if approval := verdict.approval:
+        lines.append(f"Approved by {approval.by} on {approval.at.date()}: {approval.reason}")
+    lines += verdict.listed_findings()
     if verdict.balances:
         lines += ["", "Rows:"]
     for balance in verdict.balances:
@@ -43,8 +46,16 @@ def outgoing_name(submission: Submission, ending: str) -> str:
 
 
 def send_notice(project: Project, site: Site, submission: Submission, verdict: Verdict) -> str:
-    """Write the verdict to the site's outgoing folder, and return the file's name."""
+    """Tell the site's groups, and write the verdict and the scorecard to its outgoing folder.
+
+    Returns the name of the verdict's file.
+    """
+    history = open_history(project, site)
+    notify(project, verdict_events(project, site, submission, verdict, history))
     name = outgoing_name(submission, "verdict.txt")
+    page = site_page(site, submission, verdict, history, peer_figures(project, site))
     with DropFolders(project) as drop:
+        if page:
+            drop.write(site.outgoing, outgoing_name(submission, "scorecard.html"), page.encode())
         drop.write(site.outgoing, name, f"{describe_verdict(site, submission, verdict)}\n".encode())
     return name

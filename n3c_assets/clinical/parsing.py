@@ -1,9 +1,10 @@
 """From a zip's files to typed Parquet, with every row accounted for."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from n3c_assets.clinical.catalogue import VOCABULARY_TABLES
 from n3c_assets.clinical.declarations import (
     DECLARATION_TABLES,
     Manifest,
@@ -11,12 +12,13 @@ from n3c_assets.clinical.declarations import (
     check_manifest,
     read_manifest,
 )
-from n3c_assets.clinical.packages import match_tables, member_file
+from n3c_assets.clinical.packages import match_tables, member_file, package_members
 from n3c_assets.clinical.settings import SubmissionSettings
 from n3c_assets.clinical.sites import Site
 from n3c_assets.clinical.sources import source_model
 from n3c_assets.clinical.sources.model import ParsedFile, SentTable, SourceModel, SourceTable
-from n3c_assets.core.archives import Member, list_members
+from n3c_assets.clinical.vocabulary import athena_quoting
+from n3c_assets.core.archives import Member
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.findings import Finding
 from n3c_assets.core.lake import Record, StoredFile
@@ -37,7 +39,7 @@ class Parsed(Record):
         return {f.key: f for file in files for f in (file.rows, file.malformed) if f}
 
 
-class _FileTask(NamedTuple):
+class FileTask(NamedTuple):
     dataset: str
     archive: StoredFile
     member: Member
@@ -46,19 +48,23 @@ class _FileTask(NamedTuple):
 
 
 def parse_zip(
-    project: Project, site: Site, archive: StoredFile, earlier: Mapping[str, SentTable]
+    project: Project,
+    site: Site,
+    archive: StoredFile,
+    earlier: Mapping[str, SentTable],
+    parse: Callable[[Project, list[FileTask]], list[ParsedFile | Finding]] | None = None,
 ) -> Parsed:
     """Read a site's zip. `earlier` has the tables of its last released one.
 
     Raises InputError if the zip as a whole is unusable.
     """
     model, settings = source_model(site.cdm), project.settings(SubmissionSettings)
-    members = list_members(project.lake.path(archive), settings.largest_unpacked)
+    members = package_members(project.lake.path(archive), settings.largest_unpacked)
     matched = match_tables(members, _file_names(model))
     orders = {abbreviation.lower(): order for abbreviation, order in settings.date_order.items()}
     order = orders.get(site.abbreviation.lower())
     tasks = [
-        _FileTask(site.dataset("parsed"), archive, member, model.tables[name], order)
+        FileTask(site.dataset("parsed"), archive, member, model.tables[name], order)
         for name, files in matched.tables.items()
         if name in model.tables
         for member in files
@@ -66,7 +72,7 @@ def parse_zip(
     tasks.sort(key=lambda task: -task.member.size)
     files: dict[str, list[ParsedFile]] = {}
     findings = _file_findings(matched.unknown, matched.tables, model)
-    for task, result in zip(tasks, _parse_files(project, tasks), strict=True):
+    for task, result in zip(tasks, (parse or parse_files)(project, tasks), strict=True):
         parsed = files.setdefault(task.table.name, [])
         if isinstance(result, Finding):
             findings.append(result)
@@ -91,7 +97,7 @@ def _file_names(model: SourceModel) -> dict[str, str]:
     return names | {n: t.name for t in model.tables.values() for n in (t.name, *t.aliases)}
 
 
-def _parse_files(project: Project, tasks: list[_FileTask]) -> list[ParsedFile | Finding]:
+def parse_files(project: Project, tasks: list[FileTask]) -> list[ParsedFile | Finding]:
     """Parse every file. One whose dates fit both orders takes the order that the others share."""
     results = run_tasks(project, _parse_file, tasks, label="Reading files")
     parsed = {n: result for n, result in enumerate(results) if isinstance(result, ParsedFile)}
@@ -106,15 +112,16 @@ def _parse_files(project: Project, tasks: list[_FileTask]) -> list[ParsedFile | 
     return results
 
 
-def _parse_file(project: Project, task: _FileTask) -> ParsedFile | Finding:
+def _parse_file(project: Project, task: FileTask) -> ParsedFile | Finding:
     lake = project.lake
-    options = ReadOptions(task.table.readable, keep_unknown=False, date_order=task.date_order)
     with (
         lake.scratch() as scratch,
         member_file(lake.path(task.archive), task.member, scratch) as path,
         project.connect() as connection,
     ):
         target = scratch / "rows.parquet"
+        quoting = athena_quoting(path) if task.table.name in VOCABULARY_TABLES else None
+        options = ReadOptions(task.table.readable, False, task.date_order, quoting)
         try:
             read = read_table(connection, path, target, options)
         except InputError as error:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from n3c_assets.clinical.gate import judge_site
 from n3c_assets.clinical.notices import send_notice
+from n3c_assets.clinical.quality.portal import build_portal
 from n3c_assets.clinical.releases.parts import release_site
 from n3c_assets.clinical.releases.publishing import publish_release
 from n3c_assets.clinical.sites import find_site
@@ -24,4 +25,5 @@ def ingest(project: Project, abbreviation: str, path: Path | str) -> Verdict:
         release_site(project, site)
         publish_release(project)
         send_notice(project, site, submission, verdict)
+        build_portal(project)
     return verdict

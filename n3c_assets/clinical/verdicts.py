@@ -1,5 +1,6 @@
 """The stored outcome of each submission."""
 
+from datetime import datetime
 from enum import StrEnum
 
 from n3c_assets.clinical.sites import Site
@@ -7,6 +8,8 @@ from n3c_assets.core.errors import InputError
 from n3c_assets.core.findings import Balance, Finding
 from n3c_assets.core.lake import Contents, Dataset, Record
 from n3c_assets.core.project import Project
+
+_HEADINGS = {"error": "To put right", "warn": "Warnings", "info": "Notes"}
 
 
 class Outcome(StrEnum):
@@ -23,6 +26,16 @@ class Summary(Record):
     reason: str
 
 
+class Approval(Record):
+    """An operator's decision to release a held submission."""
+
+    by: str
+    reason: str
+    at: datetime
+    # The reasons to hold that were accepted. Any other holds the submission again.
+    accepted: tuple[str, ...]
+
+
 class Verdict(Record):
     submission: int
     outcome: Outcome
@@ -30,13 +43,26 @@ class Verdict(Record):
     omop_version: int = 0
     findings: tuple[Finding, ...] = ()
     balances: tuple[Balance, ...] = ()
+    # Set if the submission passed only because it was approved.
+    approval: Approval | None = None
 
     @property
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "error"]
 
+    def listed_findings(self) -> list[str]:
+        """The findings as lines of text, under a heading for each severity."""
+        lines = []
+        for severity, heading in _HEADINGS.items():
+            if found := [finding for finding in self.findings if finding.severity == severity]:
+                lines += ["", f"{heading}:", *(f"- {finding}" for finding in found)]
+        return lines
+
     @property
     def summary(self) -> Summary:
+        if self.approval:
+            reason = f"Approved by {self.approval.by}: {self.approval.reason}"
+            return Summary(outcome=self.outcome, reason=reason)
         errors = self.errors
         more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
         return Summary(outcome=self.outcome, reason=errors[0].message + more if errors else "")

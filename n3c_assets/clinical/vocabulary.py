@@ -73,7 +73,7 @@ def _load_file(
 ) -> list[StoredFile]:
     with lake.scratch() as scratch, member_file(package, member, scratch) as path:
         target = scratch / "rows.parquet"
-        options = ReadOptions(table.types, keep_unknown=False, quoting=_quoting(path))
+        options = ReadOptions(table.types, keep_unknown=False, quoting=athena_quoting(path))
         try:
             read = read_table(connection, path, target, options)
         except InputError as error:
@@ -98,7 +98,7 @@ def _load_file(
         return list(lake.write_table(connection, DATASET, query, ordered=True).files)
 
 
-def _quoting(path: Path) -> Quoting | None:
+def athena_quoting(path: Path) -> Quoting | None:
     """Athena separates by tabs and never quotes, so a quote in its files is part of a name."""
     with path.open("rb") as file:
         header = file.readline(4096)

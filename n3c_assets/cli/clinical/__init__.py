@@ -2,9 +2,18 @@
 
 import typer
 
-from n3c_assets.cli.clinical import ingest, persons, releases, sites, submissions, synth, vocabulary
+from n3c_assets.cli.clinical import (
+    check,
+    ingest,
+    persons,
+    releases,
+    sites,
+    submissions,
+    synth,
+    vocabulary,
+)
 
 
 def register(app: typer.Typer) -> None:
-    for module in (sites, vocabulary, ingest, submissions, persons, releases, synth):
+    for module in (check, sites, vocabulary, ingest, submissions, persons, releases, synth):
         module.register(app)

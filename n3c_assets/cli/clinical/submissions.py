@@ -5,7 +5,14 @@ from typing import Annotated
 import typer
 
 from n3c_assets.cli.clinical.options import SiteArgument
-from n3c_assets.cli.common import command_group, note, open_project, print_listings, result
+from n3c_assets.cli.common import (
+    command_group,
+    note,
+    open_project,
+    print_listings,
+    print_table,
+    result,
+)
 
 WhichSubmission = Annotated[
     str, typer.Argument(metavar="[NUMBER|ZIP]", help="By default the last to arrive.")
@@ -39,7 +46,52 @@ def show(context: typer.Context, abbreviation: SiteArgument, which: WhichSubmiss
     result(describe_verdict(site, submission, find_verdict(project, site, submission.number)))
 
 
+def approve(
+    context: typer.Context,
+    abbreviation: SiteArgument,
+    reason: Annotated[str, typer.Option(help="Why it may be released. The site sees this too.")],
+    which: WhichSubmission = "",
+    by: Annotated[str, typer.Option(help="Who decided. By default, your login name.")] = "",
+) -> None:
+    """Release a held submission, and record who decided and why."""
+    import getpass
+
+    from n3c_assets.clinical import approvals
+    from n3c_assets.clinical.notices import describe_verdict
+    from n3c_assets.clinical.sites import find_site
+    from n3c_assets.clinical.submissions import find_submission
+    from n3c_assets.clinical.verdicts import Outcome, find_verdict
+    from n3c_assets.orchestration.clinical.jobs import run_ingest
+
+    project = open_project(context)
+    site = find_site(project, abbreviation)
+    with project.lake.lock(site.dataset("ingest")):
+        submission = find_submission(project, site, which)
+        approvals.approve(project, site, submission, by or getpass.getuser(), reason)
+        run_ingest(project, site, None)
+        verdict = find_verdict(project, site, submission.number)
+    result(describe_verdict(site, submission, verdict))
+    raise typer.Exit(0 if verdict.outcome is Outcome.PASSED else 1)
+
+
+def rows(
+    context: typer.Context,
+    abbreviation: SiteArgument,
+    check_id: Annotated[str, typer.Argument(metavar="CHECK_ID", help="The id of a failing check.")],
+    limit: Annotated[int, typer.Option(min=1, help="The most rows to list.")] = 100,
+) -> None:
+    """List the file and line of the rows that a check counted in the current submission."""
+    from n3c_assets.clinical.quality.offenders import offending_lines
+    from n3c_assets.clinical.sites import find_site
+
+    project = open_project(context)
+    site = find_site(project, abbreviation)
+    print_table(["file", "line"], offending_lines(project, site, check_id, limit))
+
+
 def register(app: typer.Typer) -> None:
     group = command_group(app, "submission", "What sites have sent, and what became of it.")
     group.command("list")(list_)
     group.command()(show)
+    group.command()(approve)
+    group.command()(rows)

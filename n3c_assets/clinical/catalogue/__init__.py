@@ -86,7 +86,7 @@ class OmopTable:
         )
 
 
-def _rows(name: str) -> list[dict[str, str]]:
+def catalogue_rows(name: str) -> list[dict[str, str]]:
     with (Path(__file__).parent / name).open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
 
@@ -108,9 +108,9 @@ def _column(row: dict[str, str]) -> Column:
 def _load() -> dict[str, OmopTable]:
     tables = {
         row["table"]: OmopTable(row["table"], row["role"], row["description"], {})
-        for row in _rows("tables.csv")
+        for row in catalogue_rows("tables.csv")
     }
-    for row in _rows("columns.csv"):
+    for row in catalogue_rows("columns.csv"):
         tables[row["table"]].columns[row["column"]] = _column(row)
     return tables
 
@@ -119,4 +119,4 @@ TABLES = _load()
 CLINICAL_TABLES = {name: table for name, table in TABLES.items() if table.role == "clinical"}
 VOCABULARY_TABLES = {name: table for name, table in TABLES.items() if table.role == "vocabulary"}
 # By table: how each kind of column that chooses a link's target spells that table.
-LINK_TARGETS = {row.pop("table"): row for row in _rows("link_targets.csv")}
+LINK_TARGETS = {row.pop("table"): row for row in catalogue_rows("link_targets.csv")}

@@ -8,6 +8,7 @@ from n3c_assets.clinical.sites import list_sites
 from n3c_assets.clinical.zip_names import why_not_taken
 from n3c_assets.core.project import Project
 from n3c_assets.core.watch import Arrival, Refusal
+from n3c_assets.orchestration.clinical.alerting import crashes, health_checks
 from n3c_assets.orchestration.clinical.jobs import PIPELINE, ingest_site
 from n3c_assets.orchestration.clinical.partitions import SITES
 from n3c_assets.orchestration.clinical.registry import site_registry
@@ -34,4 +35,6 @@ def build(project: Project) -> dg.Definitions:
     sensor = drop_sensor(
         "site_uploads", description, project, ingest_site, _folders, _request, _partitions
     )
-    return dg.Definitions.merge(PIPELINE, dg.Definitions(assets=[site_registry], sensors=[sensor]))
+    return dg.Definitions.merge(
+        PIPELINE, dg.Definitions(assets=[site_registry], sensors=[sensor, health_checks, crashes])
+    )

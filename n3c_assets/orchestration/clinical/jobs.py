@@ -7,11 +7,16 @@ import dagster as dg
 from n3c_assets.clinical.sites import Site
 from n3c_assets.core.project import Project
 from n3c_assets.orchestration.clinical.intake import omop, parsed, raw_zips, vocab
-from n3c_assets.orchestration.clinical.judging import site_notice, verdict
+from n3c_assets.orchestration.clinical.judging import (
+    quality_portal,
+    site_notice,
+    table_quality,
+    verdict,
+)
 from n3c_assets.orchestration.clinical.releasing import release, released
 from n3c_assets.orchestration.running import run_job
 
-_INGEST_ASSETS = [raw_zips, parsed, omop, verdict, released, release, site_notice]
+_INGEST_ASSETS = [raw_zips, parsed, omop, verdict, released, release, site_notice, quality_portal]
 
 ingest_site = dg.define_asset_job(
     "ingest_site",
@@ -21,13 +26,18 @@ ingest_site = dg.define_asset_job(
 load_vocabulary = dg.define_asset_job(
     "load_vocabulary", selection=[vocab], description="Loads a new version of the vocabulary."
 )
-PIPELINE = dg.Definitions(assets=[vocab, *_INGEST_ASSETS], jobs=[ingest_site, load_vocabulary])
+PIPELINE = dg.Definitions(
+    assets=[vocab, *_INGEST_ASSETS],
+    asset_checks=[table_quality],
+    jobs=[ingest_site, load_vocabulary],
+)
 
 
-def run_ingest(project: Project, site: Site, path: Path) -> None:
+def run_ingest(project: Project, site: Site, path: Path | None) -> None:
+    """Without a path, the site's current submission is judged and released again."""
     # The connection keeps DuckDB, and what it knows of the files, open between the steps.
     with project.connect():
-        ops = {"raw_zips": {"path": str(path.absolute())}}
+        ops = {"raw_zips": {"path": str(path.absolute()) if path else ""}}
         run_job(project, PIPELINE, "ingest_site", partition_key=site.abbreviation, ops=ops)
 
 

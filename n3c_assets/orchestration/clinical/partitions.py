@@ -10,6 +10,8 @@ SITES_NAME = "sites"
 SITES = dg.DynamicPartitionsDefinition(name=SITES_NAME)
 
 
-def open_site(context: dg.AssetExecutionContext, project: ProjectResource) -> tuple[Project, Site]:
+def open_site(
+    context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, project: ProjectResource
+) -> tuple[Project, Site]:
     opened = project.open()
     return opened, find_site(opened, context.partition_key)
