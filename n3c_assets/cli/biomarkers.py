@@ -153,7 +153,7 @@ def publish(context: typer.Context) -> None:
     from n3c_assets.orchestration.biomarkers.jobs import run_publish
 
     project = open_project(context)
-    if run_publish(project).success:
+    if run_publish(project):
         result("The IDs passed their checks and are published.")
         return
     with open_registry(project) as store:

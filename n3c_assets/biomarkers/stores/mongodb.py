@@ -102,7 +102,7 @@ class MongoStore:
         if last is None:
             return 0
         if not last["is_applied"]:
-            self._apply(last["_id"], journalled_writes(self.journal(last["_id"])))
+            self.apply(last["_id"], journalled_writes(self.journal(last["_id"])))
         return int(last["_id"])
 
     def token(self, revision: int) -> str | None:
@@ -119,10 +119,10 @@ class MongoStore:
         except errors.DuplicateKeyError:
             self._entries.delete(entry)
             return False
-        self._apply(revision, writes)
+        self.apply(revision, writes)
         return True
 
-    def _apply(self, revision: int, writes: Writes) -> None:
+    def apply(self, revision: int, writes: Writes) -> None:
         # While the server works on one request, the next is being encoded.
         with ThreadPoolExecutor(3) as threads:
             requests = [

@@ -1,6 +1,7 @@
 """The biomarker jobs, and running them here and now."""
 
 import dagster as dg
+from dagster._core.errors import DagsterAssetCheckFailedError
 
 from n3c_assets.core.project import Project
 from n3c_assets.orchestration.biomarkers import assets
@@ -27,11 +28,15 @@ def steps_for(name: str) -> dict[str, dict[str, str]]:
     return {assets.raw_files.op.name: {"name": name}}
 
 
-def run_ingest(project: Project, name: str) -> dg.ExecuteInProcessResult:
+def run_ingest(project: Project, name: str) -> None:
     with project.connect():
-        return run_job(project, PIPELINE, ingest_biomarkers.name, ops=steps_for(name))
+        run_job(project, PIPELINE, ingest_biomarkers.name, ops=steps_for(name))
 
 
-def run_publish(project: Project) -> dg.ExecuteInProcessResult:
-    with project.connect():
-        return run_job(project, PIPELINE, publish_biomarkers.name)
+def run_publish(project: Project) -> bool:
+    """Returns whether the IDs passed their checks."""
+    try:
+        with project.connect():
+            return run_job(project, PIPELINE, publish_biomarkers.name).success
+    except DagsterAssetCheckFailedError:
+        return False

@@ -1,0 +1,159 @@
+import json
+import shutil
+import signal
+from itertools import count
+
+import pytest
+
+from n3c_assets.biomarkers.audit import audit
+from n3c_assets.biomarkers.registry import open_registry
+from n3c_assets.biomarkers.stores import connect_store
+from n3c_assets.biomarkers.stores.base import Kind, journalled_writes
+from n3c_assets.biomarkers.stores.mongodb import MongoStore
+from n3c_assets.core.errors import UnavailableError
+from n3c_assets.core.project import Project
+from n3c_assets.synthetic.biomarkers import write_json
+from n3c_assets_tests.biomarkers.curating import assigned, ids, marker, review, sql, submit
+from n3c_assets_tests.biomarkers.writers import run_writers
+from n3c_assets_tests.faults import at_write, full_disk
+from n3c_assets_tests.servers.mongodb import mongodb_server
+from n3c_assets_tests.servers.process import server_folder
+
+EARLIER = [marker("CD4+ cells")]
+# A new ID, a new condition, a merge and a provisional ID: a write to nearly every collection.
+FILE = [
+    marker("a"),
+    marker("CD4+ cells", "D:2"),
+    marker("CD4+ cells", source=2),
+    marker("CD4- cells", "D:3"),
+]
+ONE_CORE = {"compute": {"threads": 1}}
+
+
+def contents(project):
+    """What the store holds, without the times."""
+    with connect_store(project) as store:
+        return {
+            kind: sorted(
+                json.dumps(d | {"waiting_since": 0}, sort_keys=True) for d in store.scan(kind)
+            )
+            for kind in Kind
+        }
+
+
+@pytest.mark.parametrize("store", ["embedded", "mongodb"])
+def test_four_writers_never_give_an_id_twice(store, request, tmp_path):
+    settings = {"biomarkers": {"embedded_file": str(tmp_path / "shared.sqlite")}}
+    if store == "mongodb":
+        settings = request.getfixturevalue("on_mongodb")
+    jobs = []
+    for writer in range(4):
+        records = [
+            each
+            for n in range(40)
+            for each in (
+                marker(f"own {writer} {n}"),
+                marker("one", f"D:{writer}.{n}"),
+                marker(f"all {n}"),
+            )
+        ]
+        project = Project.create(tmp_path / str(writer), settings | ONE_CORE)
+        jobs.append((project, write_json(project.home / "a.json", records)))
+
+    assert run_writers(jobs, batch_records=12) == [0] * 4
+
+    found = [
+        r for project, _ in jobs for r in json.loads((project.home / "out/a.json").read_text())
+    ]
+    given = {
+        (r["biomarker_component"][0]["biomarker"], r["condition"]["id"], r["biomarker_id"])
+        for r in found
+    }
+    assert (
+        len(given) == len({each[2] for each in given}) == len({each[:2] for each in given}) == 360
+    )
+    assert sum(r["collision"] == 0 for r in found) == 360
+    assert max(r["biomarker_canonical_id"] for r in found) == "AA0201"
+    for project, _ in jobs[:2]:
+        with open_registry(project) as opened:
+            assert audit(project, opened) == []
+        assert sql(project, "SELECT count(*) FROM biomarkers.records") == [(360,)]
+
+
+def test_a_kill_between_any_two_writes_is_healed(on_mongodb, database, project, tmp_path):
+    path = write_json(tmp_path / "a.json", FILE)
+    submit(project, *EARLIER)
+    expected = assigned(project, path)
+    for write in count(1):
+        killed = Project.create(tmp_path / str(write), on_mongodb)
+        submit(killed, *EARLIER)
+
+        [status] = run_writers([(killed, path)], 1000, killed_at_write=write)
+
+        assert assigned(killed, path) == expected
+        assert contents(killed) == contents(project)
+        if status != -signal.SIGKILL:
+            break
+        for name in database.list_collection_names():
+            database[name].delete_many({})
+    assert (status, write > 10) == (0, True)
+
+
+def test_a_write_that_arrives_late_undoes_nothing(on_mongodb, database, tmp_path):
+    project = Project.create(tmp_path, on_mongodb)
+    submit(project, *EARLIER)
+    review(project, "rejected", submit(project, *FILE)[3])
+    submit(project, marker("CD4+ cells", "D:4"), marker("CD4+ cells", source=3))
+    expected, store = contents(project), MongoStore(database)
+
+    for revision in range(store.revision(), 0, -1):
+        store.apply(revision, journalled_writes(store.journal(revision)))
+
+    with open_registry(project):
+        assert contents(project) == expected
+
+
+def test_a_full_disk_at_any_write_loses_nothing(project, tmp_path):
+    path = write_json(tmp_path / "a.json", [*FILE, {}])
+    submit(project, *EARLIER)
+    copies = (Project.open(shutil.copytree(project.home, tmp_path / str(n))) for n in count())
+    whole = next(copies)
+    expected = assigned(whole, path)
+    for write, copy in enumerate(copies, 1):
+        try:
+            with at_write(write, full_disk, only=""):
+                assigned(copy, path)
+            break
+        except OSError:
+            assert assigned(copy, path) == expected
+            assert contents(copy) == contents(whole)
+            assert sql(copy, "SELECT count(*) FROM biomarkers.records, quarantine.rows") == [(3,)]
+    assert write > 8
+
+
+def test_a_server_that_dies_midway(tmp_path, monkeypatch):
+    with server_folder() as folder:
+        with mongodb_server(folder) as server:
+            settings = {"mongodb_url": server.url, "timeout_seconds": 1}
+            project = Project.create(tmp_path, {"biomarkers": settings})
+            submit(project, *EARLIER)
+            monkeypatch.setattr(MongoStore, "_insert", _after(server.process, MongoStore._insert))
+            with pytest.raises(UnavailableError, match="Nothing is lost"):
+                submit(project, *FILE)
+            monkeypatch.undo()
+        with mongodb_server(folder, int(server.url.rpartition(":")[2])):
+            assert ids(submit(project, *FILE)) == [
+                ("AA0002-1", 0),
+                ("AA0001-2", 0),
+                ("AA0001-1", 1),
+                ("AA0001-3", 0),
+            ]
+
+
+def _after(process, method):
+    def after_a_kill(*arguments):
+        process.kill()
+        process.wait()
+        return method(*arguments)
+
+    return after_a_kill
