@@ -23,11 +23,11 @@ def time_floor(archive):
     return timed(sys.executable, Path(__file__).with_name("floor.py"), archive)
 
 
-def synthetic_zip(rows, cdm=Cdm.OMOP):
-    """`n3c synth` for the site `bench`. Its vocabulary is in the folder beside it."""
-    folder = CACHE / f"synthetic-{cdm}-{rows}"
+def synthetic_zip(rows, cdm=Cdm.OMOP, site="bench"):
+    """`n3c synth` for one site. Its vocabulary is in the folder beside it."""
+    folder = CACHE / f"synthetic{site.removeprefix('bench')}-{cdm}-{rows}"
     if not (folder / "complete").exists():
-        write_submission("bench", cdm, round(rows / _ROWS_PER_SYNTHETIC_PERSON), 1, folder)
+        write_submission(site, cdm, round(rows / _ROWS_PER_SYNTHETIC_PERSON), 1, folder)
         (folder / "complete").touch()
     return next(folder.glob("*.zip"))
 

@@ -1,0 +1,111 @@
+"""A sensor tick, `n3c status` and a release with 1,024 small sites, on a local lake and on S3."""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from benchmarks.timing import report, timed, timed_n3c
+from n3c_assets.clinical.cdm import Cdm
+from n3c_assets.clinical.pipeline import ingest
+from n3c_assets.clinical.sites import add_site, update_sites
+from n3c_assets.clinical.vocabulary import load_vocabulary
+from n3c_assets.core.project import Project
+from n3c_assets.synthetic.clinical import write_submission
+from n3c_assets_tests.servers.seaweedfs import S3_ENVIRONMENT, s3_server
+from n3c_assets_tests.servers.sftp import sftp_server
+
+_PERSONS = 50
+_TARGET = "target 10 s"
+
+
+def populate(project, inputs, count):
+    """Ingest one site, and give the others copies of its manifests and a zip that waits."""
+    archive = write_submission("s0", Cdm.OMOP, _PERSONS, 1, inputs)
+    load_vocabulary(project, inputs / "vocabulary")
+    first = add_site(project, "s0", "omop", partner_id=0)
+    ingest(project, "s0", archive)
+    sites = [
+        first.model_copy(update={"id": n, "abbreviation": f"s{n}", "folder": f"s{n}"})
+        for n in range(count)
+    ]
+    update_sites(project, lambda _: sites)
+    store, own = project.lake.store, re.compile(r"site_0(?!\d)")
+    keys = [entry.key for entry in store.entries("current/") if own.search(entry.key)]
+    manifests = {key: store.read(key).data for key in keys}
+
+    def copy(site):
+        for key, data in manifests.items():
+            renamed = data.replace(b'"name":"site_0', b'"name":"site_%d' % site.id)
+            store.swap(own.sub(f"site_{site.id}", key), None, renamed)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(copy, sites[1:]))
+    return sites
+
+
+def ticks(home):
+    """Print the seconds and runs of a tick that finds every zip, and one that takes them all."""
+    import dagster as dg
+
+    from n3c_assets.orchestration.build import build_definitions
+    from n3c_assets.orchestration.running import project_instance
+
+    definitions, cursor, results = build_definitions(home), None, []
+    sensor = definitions.get_repository_def().get_sensor_def("site_uploads")
+    with project_instance(Project.open(home)) as instance:
+        for _ in range(2):
+            start = time.perf_counter()
+            context = dg.build_sensor_context(instance, cursor, definitions=definitions)
+            tick = sensor.evaluate_tick(context)
+            results.append((time.perf_counter() - start, len(tick.run_requests)))
+            cursor = tick.cursor
+            for request in tick.dynamic_partitions_requests:
+                instance.add_dynamic_partitions(request.partitions_def_name, request.partition_keys)
+    print(json.dumps(results))
+
+
+def measure(label, folder, lake, count):
+    with sftp_server(folder / "sftp") as sftp:
+        drop = sftp.drop_settings | {"settle_seconds": 0}
+        project = Project.create(folder / "project", {"lake": lake, "drop": drop})
+        for site in populate(project, folder / "first", count):
+            (sftp.root / site.incoming).mkdir(parents=True)
+            (sftp.root / site.incoming / f"{site.abbreviation}_omop_20240101.zip").touch()
+        command = [sys.executable, "-m", "benchmarks.bench_sites", "--ticks", project.home]
+        found, taken = json.loads(timed(*command).output)
+        assert (found[1], taken[1]) == (0, count)
+        for name, (seconds, _) in {"tick that lists": found, "tick that starts all": taken}.items():
+            print(f"{f'{label}: {name}':44} {seconds:7.2f} s  {_TARGET}", flush=True)
+        status = timed_n3c("-C", project.home, "status")
+        assert len(re.findall(r"^\W*s\d+ .* released", status.output, re.MULTILINE)) == count
+        report(f"{label}: n3c status", status, target=_TARGET)
+        archive = write_submission("s0", Cdm.OMOP, _PERSONS + 1, 1, folder / "second")
+        later = shutil.move(archive, archive.with_stem(f"{archive.stem}_2"))
+        release = timed_n3c("-C", project.home, "ingest", later, "--site", "s0")
+        assert project.lake.current("lds").tables["person"].rows == _PERSONS * count + 1
+        report(f"{label}: n3c ingest, with the release", release, target=_TARGET)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sites", type=int, default=1024)
+    parser.add_argument("--ticks", type=Path, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.ticks:
+        ticks(options.ticks)
+        return
+    os.environ.update(S3_ENVIRONMENT)
+    with tempfile.TemporaryDirectory() as name, s3_server() as s3:
+        measure("local lake", Path(name) / "local", {}, options.sites)
+        measure("S3", Path(name) / "s3", s3.new_lake(), options.sites)
+
+
+if __name__ == "__main__":
+    main()
