@@ -62,7 +62,9 @@ def ticks(home):
     with project_instance(Project.open(home)) as instance:
         for _ in range(2):
             start = time.perf_counter()
-            context = dg.build_sensor_context(instance, cursor, definitions=definitions)
+            context = dg.build_sensor_context(
+                instance, cursor, definitions=definitions, resources=definitions.resources
+            )
             tick = sensor.evaluate_tick(context)
             results.append((time.perf_counter() - start, len(tick.run_requests)))
             cursor = tick.cursor

@@ -38,7 +38,7 @@ def default_home() -> Path:
     return Path(os.environ.get("N3C_HOME") or ".").expanduser().resolve()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Project:
     """Everything a task needs to find its data. Small, picklable and free of secrets."""
 

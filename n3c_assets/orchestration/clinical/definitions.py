@@ -1,10 +1,10 @@
 """The clinical part of the asset graph, with the sensor that starts it."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 import dagster as dg
 
-from n3c_assets.clinical.sites import list_sites
+from n3c_assets.clinical.sites import Site, list_sites
 from n3c_assets.clinical.zip_names import why_not_taken
 from n3c_assets.core.project import Project
 from n3c_assets.core.watch import Arrival, Refusal
@@ -20,8 +20,14 @@ def _folders(project: Project) -> dict[str, Refusal]:
     return {site.incoming: partial(why_not_taken, site) for site in sites}
 
 
+@lru_cache(maxsize=1)
+def _senders(project: Project) -> dict[str, Site]:
+    """Read once for each tick, which opens the project anew, however many zips it finds."""
+    return {site.incoming: site for site in list_sites(project)}
+
+
 def _request(project: Project, arrival: Arrival) -> dg.RunRequest:
-    site = next(site for site in list_sites(project) if site.incoming == arrival.folder)
+    site = _senders(project)[arrival.folder]
     config = {"ops": {"raw_zips": {"config": {"name": arrival.file.name}}}}
     return dg.RunRequest(partition_key=site.abbreviation, run_config=config)
 
