@@ -8,7 +8,6 @@ import shutil
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.timing import report, timed, timed_n3c
@@ -39,14 +38,11 @@ def populate(project, inputs, count):
     store, own = project.lake.store, re.compile(r"site_0(?!\d)")
     keys = [entry.key for entry in store.entries("current/") if own.search(entry.key)]
     manifests = {key: store.read(key).data for key in keys}
-
-    def copy(site):
+    for site in sites[1:]:
         for key, data in manifests.items():
             renamed = data.replace(b'"name":"site_0', b'"name":"site_%d' % site.id)
             store.swap(own.sub(f"site_{site.id}", key), None, renamed)
 
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(copy, sites[1:]))
     return sites
 
 
@@ -62,10 +58,13 @@ def ticks(home):
     with project_instance(Project.open(home)) as instance:
         for _ in range(2):
             start = time.perf_counter()
-            context = dg.build_sensor_context(
-                instance, cursor, definitions=definitions, resources=definitions.resources
-            )
-            tick = sensor.evaluate_tick(context)
+            with dg.build_sensor_context(
+                cursor=cursor,
+                instance_ref=instance.get_ref(),
+                definitions=definitions,
+                resources=definitions.resources,
+            ) as context:
+                tick = sensor.evaluate_tick(context)
             results.append((time.perf_counter() - start, len(tick.run_requests)))
             cursor = tick.cursor
             for request in tick.dynamic_partitions_requests:
