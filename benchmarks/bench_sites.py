@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import os
 import re
 import shutil
@@ -102,6 +103,8 @@ def main():
     if options.ticks:
         ticks(options.ticks)
         return
+    # The sFTP server would complain each time that a tick hangs up.
+    logging.getLogger("asyncio").setLevel(logging.ERROR)
     os.environ.update(S3_ENVIRONMENT)
     with tempfile.TemporaryDirectory() as name, s3_server() as s3:
         measure("local lake", Path(name) / "local", {}, options.sites)

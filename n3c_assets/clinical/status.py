@@ -38,6 +38,11 @@ def submission_rows(project: Project, site: Site) -> list[Row]:
     return rows
 
 
+def with_submissions_read(project: Project, sites: list[Site]) -> Project:
+    stages = ("raw_zips", "verdicts", "released")
+    return project.read_ahead([site.dataset(stage) for site in sites for stage in stages])
+
+
 def _site_row(project: Project, site: Site) -> Row:
     submissions = submission_rows(project, site)
     latest = submissions[-1] if submissions else {}
@@ -91,9 +96,10 @@ def summarise(project: Project) -> list[Listing]:
         for name, dataset in project.lake.currents([*SetName, "vocab"]).items()
         if dataset.stored_files()
     ]
-    sites = [_site_row(project, site) for site in list_sites(project)]
+    sites = list_sites(project)
+    informed = with_submissions_read(project, sites)
     return [
-        Listing(title="Sites", rows=sites),
+        Listing(title="Sites", rows=[_site_row(informed, site) for site in sites]),
         Listing(title="Latest release", rows=release_rows(project, 1)),
         Listing(title="Clinical datasets", rows=pooled),
     ]

@@ -5,7 +5,7 @@ import tempfile
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -153,6 +153,12 @@ class Project:
             from n3c_assets.core.lake.s3 import S3Store, find_credentials
         credentials = find_credentials(settings, self._read_secret)
         return Lake(S3Store(settings, credentials, self.home / Path(settings.cache).expanduser()))
+
+    def read_ahead(self, names: list[str]) -> Self:
+        """A copy for a report on many datasets, which reads them together and only now."""
+        copy, found = replace(self), self.lake.currents(names)
+        copy.__dict__["lake"] = Lake(self.lake.store, {name: found.get(name) for name in names})
+        return copy
 
     @cached_property
     def cluster(self) -> ClusterSettings | None:

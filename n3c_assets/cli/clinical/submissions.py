@@ -22,12 +22,13 @@ WhichSubmission = Annotated[
 def list_(context: typer.Context, abbreviation: SiteArgument = "") -> None:
     """List what has arrived, from one site or all."""
     from n3c_assets.clinical.sites import find_site, list_sites
-    from n3c_assets.clinical.status import submission_rows
+    from n3c_assets.clinical.status import submission_rows, with_submissions_read
     from n3c_assets.core.findings import Listing
 
     project = open_project(context)
     sites = [find_site(project, abbreviation)] if abbreviation else list_sites(project)
-    rows = [row for site in sites for row in submission_rows(project, site)]
+    informed = with_submissions_read(project, sites)
+    rows = [row for site in sites for row in submission_rows(informed, site)]
     print_listings([Listing(title="", rows=rows)])
     if not rows:
         note("Nothing has arrived yet.")

@@ -4,9 +4,9 @@ import hashlib
 import json
 import re
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -51,6 +51,8 @@ class Lake:
     """Files are invisible until a published manifest names them, and never change."""
 
     store: Store
+    # What `current` answers without asking the store, in a project that has read ahead.
+    known: Mapping[str, Dataset | None] = field(default_factory=dict, compare=False)
 
     def scratch(self) -> AbstractContextManager[Path]:
         """A private local folder that is removed afterwards, also after a kill."""
@@ -111,6 +113,8 @@ class Lake:
         return f"read_parquet([{paths}], hive_partitioning = false)"
 
     def current(self, name: str) -> Dataset | None:
+        if name in self.known:
+            return self.known[name]
         found = self.store.read(f"current/{_checked(name)}.json")
         return _parse(found.data) if found else None
 
@@ -155,13 +159,13 @@ class Lake:
             found = self.store.read(key)
             current = _parse(found.data) if found else None
             contents = change(current)
-            fields = {field: getattr(contents, field) for field in Contents.model_fields}
+            fields = {part: getattr(contents, part) for part in Contents.model_fields}
             number = current.version + 1 if current else 1
             draft = Dataset(name=name, version=number, published_at=datetime.now(UTC), **fields)
             data = draft.model_dump_json().encode()
             dataset = _parse(data)
             if found and current:
-                if all(getattr(dataset, field) == getattr(current, field) for field in fields):
+                if all(getattr(dataset, part) == getattr(current, part) for part in fields):
                     return current
                 self.store.swap(f"history/{name}/{current.version}.json", None, found.data)
             if self.store.swap(key, found.tag if found else None, data):
