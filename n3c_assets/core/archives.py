@@ -2,10 +2,12 @@
 
 import copy
 import lzma
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -35,11 +37,17 @@ def is_litter(name: str) -> bool:
     return hidden or "__macosx" in parts
 
 
+@lru_cache(maxsize=1)
+def _last_zip(path: Path, *_version: int) -> zipfile.ZipFile:
+    """Kept open, since reading the directory again for each of many members takes square time."""
+    return zipfile.ZipFile(path)
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+    status = path.stat()
     try:
-        with zipfile.ZipFile(path) as archive:
-            yield archive
+        yield _last_zip(path, status.st_ino, status.st_size, status.st_ctime_ns, os.getpid())
     except NotImplementedError as error:
         raise InputError(f"The zip cannot be read: {error}.", _REMAKE) from None
     except _DAMAGE:

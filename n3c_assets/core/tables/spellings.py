@@ -5,6 +5,7 @@ time zone offset is dropped. Each type has a plain spelling, which is unambiguou
 What that leaves unread may settle one more spelling for the whole column.
 """
 
+import re
 from collections.abc import Callable
 from enum import StrEnum
 from itertools import product
@@ -91,7 +92,12 @@ def _trimmed(text: str) -> str:
 
 def quick_cast(kind: ColumnType, text: str) -> str:
     """DuckDB's cast, to be trusted only as far as `plain_value` says."""
-    return f"try_cast({text} AS {kind.sql})"
+    cast = f"try_cast({text} AS {kind.sql})"
+    if kind in _PLAIN_FORMS:
+        return cast
+    # A cast that fails is slow, so dates of another shape are not tried.
+    with_time = f"{text} LIKE '____-__-__ __:__:__' AND NOT contains({text}, '+')"
+    return f"CASE WHEN {text} LIKE '____-__-__' OR {with_time} THEN {cast} END"
 
 
 def plain_value(kind: ColumnType, text: str, quick: str) -> str:
@@ -112,11 +118,7 @@ def plain_value(kind: ColumnType, text: str, quick: str) -> str:
         usual = f"isfinite({quick}) AND NOT contains({text}, '_')"
         other = _matching(trimmed, _PLAIN_FORMS[kind], f"if(isfinite({careful}), {careful}, NULL)")
     else:
-        usual = (
-            f"{quick} BETWEEN '1000-01-01' AND '9999-12-31' AND "
-            f"({text} LIKE '____-__-__' OR {text} LIKE '____-__-__ __:__:__' AND "
-            f"NOT contains({text}, '+'))"
-        )
+        usual = f"{quick} BETWEEN '1000-01-01' AND '9999-12-31'"
         compact = f"try_strptime({trimmed}, '%Y%m%d')"
         iso = _matching(trimmed, _ISO, f"try_cast({trimmed} AS TIMESTAMP)")
         other = f"(CASE WHEN strlen({trimmed}) = 8 AND {trimmed} SIMILAR TO '[12][0-9]+' "
@@ -185,7 +187,13 @@ def settle_date(
 
     `order` is used only if the values cannot tell the day from the month.
     """
-    spellings = {name: _by_formats(connection, sample, kind, days) for name, days in _DAYS.items()}
+    # Formats are tried on a few values of each shape, from both ends of the alphabet.
+    shapes = connection.execute(
+        f"""SELECT unnest([min(text), max(text), mode(text)]) FROM {sample}
+        GROUP BY regexp_replace(text, '[0-9]', '0', 'g') ORDER BY count(*) DESC LIMIT 300"""
+    )
+    examples = [text for (text,) in shapes.fetchall()]
+    spellings = {n: _by_formats(connection, examples, kind, days) for n, days in _DAYS.items()}
     # Among written dates, a stray long number is more likely an id than a time.
     if not plain:
         spellings["epoch"] = lambda text: _matching(
@@ -209,23 +217,22 @@ def settle_date(
     return Settled(ambiguous=True)
 
 
-def _by_formats(connection: Connection, sample: str, kind: ColumnType, days: list[str]) -> Spelling:
-    """A spelling from those combinations of day and time formats that the sample uses."""
-    # Formats are tried on one value of each shape, in both directions of the alphabet.
-    shapes = (
-        f"(SELECT unnest([min(text), max(text), mode(text)]) AS text FROM {sample} "
-        "GROUP BY regexp_replace(text, '[0-9]', '0', 'g') ORDER BY count(*) DESC LIMIT 300)"
-    )
+def _by_formats(
+    connection: Connection, examples: list[str], kind: ColumnType, days: list[str]
+) -> Spelling:
+    """A spelling from those combinations of day and time formats that the examples use."""
+    punctuations = {re.sub(r"[\w\s]", "", text) for text in examples}
     candidates = {
         year: [
             d.replace("<Y>", year) + t
             for d, t in product(days, _TIMES)
-            if "<Y>" in d or year == "%Y"
+            if ("<Y>" in d or year == "%Y") and re.sub(r"%.|<Y>| ", "", d + t) in punctuations
         ]
         for year in ("%Y", "%y")
     }
     tests = [f"count(try_strptime(text, {literal(f)}))" for fs in candidates.values() for f in fs]
-    counts = iter(connection.execute(f"SELECT {', '.join(tests)} FROM {shapes}").fetchall()[0])
+    query = f"SELECT [{', '.join(tests)}] FROM unnest([{literals(examples)}]) AS examples (text)"
+    counts = iter(scalar(connection, query) if tests else ())
     used = {year: [f for f in formats if next(counts)] for year, formats in candidates.items()}
     latest = "current_date" + ("" if kind is ColumnType.BIRTH else " + INTERVAL 20 YEAR")
 
