@@ -43,6 +43,8 @@ class ReadTable(Record):
 
     columns: dict[str, ColumnType] = {}
     unknown_columns: tuple[str, ...] = ()
+    # In a text table, the heading of each column that was given another name.
+    headings: dict[str, str] = {}
     # Rows in the input, apart from blank ones; of them, those that have no place in the output;
     # and those that are in it with a value unread.
     rows: int = 0
@@ -180,6 +182,9 @@ def _read_text(
     named = max((n for n, heading in enumerate(layout.headings, 1) if heading), default=1)
     cell = "nullif(trim(c{}, ' '), '')" if layout.is_padded else "c{}"
     fields = {name: cell.format(position) for position, name in enumerate(names)}
+    renamed = {
+        n: heading for n, heading in zip(names, layout.headings, strict=True) if n != heading
+    }
     blank = (
         f"CASE WHEN c0 IS NULL THEN coalesce({', '.join(fields.values())}) IS NULL ELSE false END"
     )
@@ -195,7 +200,8 @@ def _read_text(
         carried = {"_blank": blank} | ({n: n for n in ("_line", "_last_line")} if tidied else {})
         query = plain_pass(scan, fields, table.columns, carried)
         rows = write_parquet(connection, query, target, ordered=True)
-        return table.model_copy(update={"rows": rows, "title_lines": layout.header_line - 1})
+        found = {"rows": rows, "title_lines": layout.header_line - 1, "headings": renamed}
+        return table.model_copy(update=found)
 
     # Most files have one whole row on every line, which the count of lines proves.
     with suppress(duckdb.InvalidInputException, duckdb.ConversionException):
