@@ -1,7 +1,7 @@
 """Showing tables, findings and balances in the Dagster UI: counts and names, never rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
@@ -9,6 +9,12 @@ from n3c_assets.core.findings import Balance, Finding
 from n3c_assets.core.lake import Table
 
 _MOST_ROWS_SHOWN = 200
+
+# Dagster does not recognise this annotation with its type argument.
+if TYPE_CHECKING:
+    Result = dg.MaterializeResult[None]
+else:
+    Result = dg.MaterializeResult
 
 _updated = dg.AutomationCondition.any_deps_updated()
 # Unlike `eager()`, this ignores missing partitions, and keeps an update that arrives mid-run.

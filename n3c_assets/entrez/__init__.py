@@ -1,0 +1,1 @@
+"""NCBI Entrez metadata: harvested, flattened, cleaned without loss, merged and ranked."""

@@ -1,0 +1,126 @@
+"""Candidate keys, and the dependencies between columns that are worth a look-up table."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from n3c_assets.entrez.accessions import preference
+from n3c_assets.entrez.clean.profile import EMPTY, Profile, Rows
+
+# How likely a dependency may be by chance: for one to one, and for any of a column's rivals.
+_CHANCE_ONE_TO_ONE = 0.05
+_CHANCE_MANY_TO_ONE = 0.02
+_LEAST_FILLED_SHARE, _MOST_DISTINCT_SHARE = 0.05, 0.9
+_SIEVE_ROWS = (32, 1024)
+_COLUMNS_TRIED_IN_PAIRS = 10
+
+
+class Dependencies(NamedTuple):
+    # By dependent column, the column that keys its look-up.
+    keys: dict[str, Profile]
+    coincidences: list[tuple[str, str]]
+
+
+def candidate_keys(columns: Sequence[Profile], rows: int) -> list[tuple[str, ...]]:
+    """Columns or, failing that, pairs that are never empty and never repeat. Accessions lead."""
+    full = sorted(
+        (c for c in columns if c.filled == rows > 0), key=lambda c: preference(c.accession)
+    )
+    if singles := [(column.name,) for column in full if column.distinct == rows]:
+        return list(singles)
+    varied = sorted(full, key=lambda column: -column.distinct)[:_COLUMNS_TRIED_IN_PAIRS]
+    tried = [column for column in full if any(column is other for other in varied)]
+    return [
+        (one.name, other.name)
+        for one, other in combinations(tried, 2)
+        if one.distinct * other.distinct >= rows
+        and np.diff(np.sort(one.firsts[:-1].astype(np.int64) * rows + other.firsts[:-1])).all()
+    ]
+
+
+def find_dependencies(columns: Sequence[Profile], rows: int) -> Dependencies:
+    """Give each column to the coarsest column that determines it, which makes a star."""
+    # A key determines every column, and every column determines a constant.
+    useful = [c for c in columns if c.distinct < c.filled and c.distinct + (c.filled < rows) > 1]
+    useful.sort(key=lambda c: (c.distinct, preference(c.accession), -c.filled))
+    determined = _determined(useful, rows)
+    finer: dict[int, Profile] = {}
+    keys: dict[int, int] = {}
+    coincidences = []
+    for position in reversed(range(len(useful))):
+        key = useful[position]
+        dependents = determined[position]
+        # Rows that repeat a finer entity, such as the runs of a sample, are no further evidence.
+        units = _leaders(finer[position]) if position in finer else np.arange(rows)
+        units = units[key.firsts[units] != EMPTY]
+        for index in dependents:
+            dependent = useful[index]
+            if dependent.distinct == key.distinct and dependent.filled == key.filled:
+                if index < position or _chance(key, dependent, _filled(key)) > _CHANCE_ONE_TO_ONE:
+                    continue
+            elif _chance(key, dependent, units) > _CHANCE_MANY_TO_ONE / math.sqrt(len(useful)):
+                coincidences.append((key.name, dependent.name))
+                continue
+            elif dependent.distinct < key.distinct:
+                finer[index] = key
+            keys[index] = position
+    return Dependencies(_as_star(useful, keys), coincidences)
+
+
+def _as_star(columns: list[Profile], keys: dict[int, int]) -> dict[str, Profile]:
+    """A column that keys a look-up stays in the main table, as its foreign key."""
+    staying = set(keys.values())
+    return {columns[n].name: columns[key] for n, key in keys.items() if n not in staying}
+
+
+def _determined(columns: list[Profile], rows: int) -> list[list[int]]:
+    """For each column, those that it determines and that are empty wherever it is."""
+    if not columns:
+        return []
+    random = np.random.default_rng(0)
+    distinct = np.array([column.distinct for column in columns])
+    result: list[list[int]] = []
+    for position, key in enumerate(columns):
+        if not _names_things(key, rows):
+            result.append([])
+            continue
+        repeats = np.flatnonzero(key.firsts[:-1] != np.arange(rows))
+        standing = [n for n in np.flatnonzero(distinct <= key.distinct).tolist() if n != position]
+        # A few rows rule out nearly every pair, so that few are compared in full.
+        for size in _SIEVE_ROWS:
+            tried = random.choice(repeats, size)
+            leaders = key.firsts[tried]
+            standing = [n for n in standing if _agrees(columns[n].firsts, tried, leaders)]
+        leaders = key.firsts[repeats].astype(np.intp)
+        result.append([n for n in standing if _agrees(columns[n].firsts, repeats, leaders)])
+    return result
+
+
+def _names_things(column: Profile, rows: int) -> bool:
+    """A column that is nearly empty, or nearly a key, determines others for that reason alone."""
+    repeats = column.distinct <= _MOST_DISTINCT_SHARE * column.filled
+    return column.filled >= _LEAST_FILLED_SHARE * rows and (repeats or bool(column.accession))
+
+
+def _agrees(firsts: Rows, rows: np.ndarray, leaders: np.ndarray) -> bool:
+    return bool(firsts[rows].tobytes() == firsts[leaders].tobytes())
+
+
+def _filled(column: Profile) -> np.ndarray:
+    return np.flatnonzero(column.firsts[:-1] != EMPTY)
+
+
+def _leaders(column: Profile) -> np.ndarray:
+    return np.flatnonzero(column.firsts[:-1] == np.arange(len(column.firsts) - 1))
+
+
+def _chance(key: Profile, dependent: Profile, units: np.ndarray) -> float:
+    """At most how likely the dependency is among these rows, were the dependent shuffled.
+
+    Each row that repeats a key must draw its leader's value, at best the commonest one.
+    """
+    commonest = np.bincount(dependent.firsts[units] + 1).max() / len(units)
+    return float(commonest ** (len(units) - key.distinct))

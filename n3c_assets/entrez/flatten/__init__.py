@@ -1,0 +1,1 @@
+"""Turning XML and JSON records into a main table and child tables."""

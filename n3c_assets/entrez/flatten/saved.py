@@ -1,0 +1,137 @@
+"""Saved XML, JSON and tables, stored as raw pages like those of a harvest."""
+
+import json
+import mmap
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import escape, quoteattr
+
+from n3c_assets.core.errors import InputError
+from n3c_assets.core.project import Project
+from n3c_assets.core.tables.plain import as_plain_text, is_parquet
+from n3c_assets.entrez.flatten.envelope import Document, Envelope, Piece
+from n3c_assets.entrez.flatten.naming import snake_case
+from n3c_assets.entrez.flatten.pages import Page, store_page
+from n3c_assets.entrez.tables import TableWriter, named_after, read_source
+
+PAGE_BYTES = 8 << 20
+LARGEST_RECORD_BYTES = 128 << 20
+LARGEST_JSON_BYTES = 512 << 20
+_SIGNS_OF_DATABASE = {
+    "sra": rb"ExpXml|<EXPERIMENT_PACKAGE",
+    "assembly": rb"AssemblyAccession",
+    "gds": rb"entryType",
+    "bioproject": rb"Project_Acc|<ArchiveID",
+    "biosample": rb"SampleData|<BioSample",
+    "pubmed": rb"<Pubmed|NlmUniqueID",
+}
+_NO_RECORDS = "Save the reply of esummary or efetch, or a Run Selector table."
+
+
+def import_file(project: Project, dataset: str, path: Path) -> list[Page]:
+    with project.lake.scratch() as scratch:
+        with named_after(path):
+            text = None if is_parquet(path) else as_plain_text(path, scratch).path
+            if text and (first := _first_sign(text)) in (b"<", b"{", b"["):
+                return list(_import_records(project, dataset, path.name, text, first == b"<"))
+        source = read_source(project, path, scratch)
+        with named_after(path), TableWriter(scratch / "page.parquet", source.schema) as writer:
+            for batch in source.batches():
+                writer.write(batch)
+        stored = project.lake.put_file(dataset, scratch / "page.parquet", writer.rows)
+    return [Page(file=stored, database=f"table_{snake_case(path.stem)}", name=path.name)]
+
+
+def _first_sign(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(1 << 16).removeprefix(b"\xef\xbb\xbf").lstrip()[:1]
+
+
+def _import_records(
+    project: Project, dataset: str, name: str, path: Path, is_xml: bool
+) -> Iterator[Page]:
+    with path.open("rb") as file:
+        # A search under way pins the map, so it is left to close when its last user lets go.
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        data: Document = mapped if is_xml else _json_as_xml(mapped)
+        envelope = Envelope(data)
+        if envelope.root in (b"eSearchResult", b"eLinkResult", b"ePostResult", b"eInfoResult"):
+            raise InputError("It lists UIDs or fields, not records.", _NO_RECORDS)
+        line, position, database, fault = 1, 0, "", ""
+        for pieces in _batches(envelope):
+            start, end = pieces[0].start, pieces[-1].end
+            line += data[position:start].count(b"\n")
+            position = start
+            if good := next((piece for piece in pieces if not piece.fault), None):
+                database = _database(data[good.start : good.end])
+            fault = pieces[0].fault
+            xml = b"<%b>%b</%b>" % (envelope.root, data[start:end], envelope.root)
+            stored = store_page(project.lake, dataset, xml, len(pieces))
+            yield Page(file=stored, database=database or "other", name=name, first_line=line)
+            mapped.madvise(mmap.MADV_DONTNEED)
+        if fault and not database:
+            raise InputError(f"It holds no record; {fault}.", "Download it again.")
+
+
+def _batches(envelope: Envelope) -> Iterator[list[Piece]]:
+    batch: list[Piece] = []
+    for piece in envelope.pieces():
+        if piece.end - piece.start > LARGEST_RECORD_BYTES:
+            raise InputError(f"A record is over the limit of {LARGEST_RECORD_BYTES:,} bytes.")
+        if batch and not piece.fault and piece.end - batch[0].start > PAGE_BYTES:
+            yield batch
+            batch = []
+        batch.append(piece)
+    if batch:
+        yield batch
+
+
+def _database(record: bytes) -> str:
+    signs = _SIGNS_OF_DATABASE.items()
+    return next((name for name, sign in signs if re.search(sign, record, re.I)), "other")
+
+
+def _json_as_xml(data: Document) -> bytes:
+    """JSON summaries, one reply after another, as the version 1 summaries that they stand for."""
+    if len(data) > LARGEST_JSON_BYTES:
+        raise InputError(f"It is over the limit of {LARGEST_JSON_BYTES:,} bytes.", "Split it.")
+    # Numbers keep their spelling, and NCBI leaves raw line ends in strings.
+    decoder = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
+    text = data[:].decode("utf-8-sig", errors="backslashreplace")
+    records: list[str] = []
+    position = 0
+    try:
+        while start := re.compile(r"\S").search(text, position):
+            document, position = decoder.raw_decode(text, start.start())
+            for reply in document if isinstance(document, list) else [document]:
+                records += _summaries(reply)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"It is not whole JSON: {error}.", "Download it again.") from None
+    return "\n".join(["<eSummaryResult>", *records, "</eSummaryResult>"]).encode(
+        errors="backslashreplace"
+    )
+
+
+def _summaries(reply: Any) -> Iterator[str]:
+    result = reply.get("result") if isinstance(reply, dict) else None
+    if not isinstance(result, dict):
+        said = reply.get("error") if isinstance(reply, dict) else None
+        raise InputError(f"It holds no summaries{f': {said}' if said else ''}.", _NO_RECORDS)
+    if "error" in reply:
+        yield f"<ERROR>{escape(str(reply['error']))}</ERROR>"
+    for summary in (value for value in result.values() if isinstance(value, dict)):
+        error = f"<error>{escape(str(summary['error']))}</error>" if summary.get("error") else ""
+        yield f"<DocSum>{error}{''.join(_item(*entry) for entry in summary.items())}</DocSum>"
+
+
+def _item(name: str, value: Any) -> str:
+    if isinstance(value, list):
+        inner = "".join(_item("item", member) for member in value)
+    elif isinstance(value, dict):
+        inner = "".join(_item(*entry) for entry in value.items())
+    else:
+        spelled = json.dumps(value) if isinstance(value, bool) else value or ""
+        inner = escape(spelled, {"\r": "&#13;"})
+    return f"<Item Name={quoteattr(name or '_')}>{inner}</Item>"

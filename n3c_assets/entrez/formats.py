@@ -1,0 +1,78 @@
+"""Writing a table in the format that its file's name asks for."""
+
+import csv
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from n3c_assets.core.errors import InputError
+from n3c_assets.entrez.tables import TableWriter
+
+_DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
+_SHEET_ROWS, _SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+
+
+def write_table(
+    path: Path,
+    schema: pa.Schema,
+    headings: Sequence[str],
+    batches: Iterable[pa.Table],
+    text: Callable[[str], str] | None = None,
+) -> None:
+    """Write the file whole or not at all. `text` is applied to the text cells of a text file."""
+    suffix = path.suffix.lower()
+    if suffix not in (*_DELIMITERS, ".xlsx", ".parquet"):
+        raise InputError(
+            f"{path.name} names no format.", "End it in .csv, .tsv, .xlsx or .parquet."
+        )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
+        draft = Path(folder) / path.name
+        if suffix == ".parquet":
+            with TableWriter(draft, schema) as writer:
+                for batch in batches:
+                    writer.write(batch)
+        elif suffix == ".xlsx":
+            _write_sheet(draft, headings, _rows(batches))
+        else:
+            rows: Iterable[Iterable[Any]] = _rows(batches)
+            if text:
+                rows = ([text(c) if isinstance(c, str) else c for c in row] for row in rows)
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                lines = csv.writer(file, delimiter=_DELIMITERS[suffix])
+                lines.writerow(headings)
+                lines.writerows(rows)
+        draft.replace(path)
+
+
+def _rows(batches: Iterable[pa.Table]) -> Iterator[tuple[Any, ...]]:
+    for batch in batches:
+        for start in range(0, len(batch), 5000):
+            yield from zip(*(c.to_pylist() for c in batch.slice(start, 5000).columns), strict=True)
+
+
+def _write_sheet(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from xlsxwriter import Workbook
+
+    too_large = InputError(
+        f"A sheet holds {_SHEET_ROWS:,} rows, {_SHEET_COLUMNS:,} columns and "
+        f"{CELL_CHARACTERS:,} characters in a cell, and this table has more.",
+        "Write it as CSV or Parquet.",
+    )
+    with Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as book:
+        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        sheet.freeze_panes(1, 0)
+        for position, heading in enumerate(headings):
+            sheet.set_column(position, position, min(len(heading), 40) + 6)
+            if sheet.write_string(0, position, heading, bold):
+                raise too_large
+        for number, row in enumerate(rows, 1):
+            for position, cell in enumerate(row):
+                # Text is never taken for a formula or a link, and 16 digits would be rounded.
+                is_number = type(cell) in (int, float) and abs(cell) < 1e15
+                write = sheet.write_number if is_number else sheet.write_string
+                if cell is not None and write(number, position, cell if is_number else str(cell)):
+                    raise too_large

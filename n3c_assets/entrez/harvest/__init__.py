@@ -1,0 +1,1 @@
+"""Fetching every record of a query from the E-utilities."""

@@ -1,0 +1,1 @@
+"""Joining two tables, and integrating databases and queries into one record set."""

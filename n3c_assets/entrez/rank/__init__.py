@@ -1,0 +1,1 @@
+"""Scoring studies, and showing the parts of each score."""

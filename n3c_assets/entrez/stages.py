@@ -1,0 +1,275 @@
+"""A query's way through the lake: raw, flat and cleaned. A stage with unchanged input is kept."""
+
+import glob
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow.parquet as pq
+
+from n3c_assets import __version__
+from n3c_assets.core.drop import DropFolders
+from n3c_assets.core.errors import InputError
+from n3c_assets.core.findings import Balance, Finding
+from n3c_assets.core.lake import Contents, Link, Record, StoredFile, Table
+from n3c_assets.core.project import Project
+from n3c_assets.core.tasks import run_tasks
+from n3c_assets.entrez.clean.plan import Plan
+from n3c_assets.entrez.clean.report import render_report
+from n3c_assets.entrez.clean.restore import differing_columns
+from n3c_assets.entrez.clean.split import clean
+from n3c_assets.entrez.flatten.pages import Page
+from n3c_assets.entrez.flatten.saved import import_file
+from n3c_assets.entrez.flatten.stage import QUARANTINE, flatten_pages
+from n3c_assets.entrez.harvest.stage import UID_COLUMNS, harvest, with_live_records
+from n3c_assets.entrez.queries import DROPPED, dataset_name, find_query, list_queries, stored
+from n3c_assets.entrez.settings import EntrezSettings, Query
+from n3c_assets.entrez.tables import MAIN, Source, column_types
+
+LARGEST_DROPPED_BYTES = 20 << 30
+
+
+class SavedFile(Record):
+    sha256: str
+    pages: tuple[Page, ...]
+
+
+class Notes(Record):
+    """The `meta` of a stage's dataset."""
+
+    fingerprint: str = ""
+    balances: tuple[Balance, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+class RawNotes(Notes):
+    query: dict[str, Any] = {}
+    by_hand: bool = False
+    translation: str = ""
+    # How many records the last harvest asked NCBI for.
+    fetched: int = 0
+    harvested: tuple[Page, ...] = ()
+    saved: dict[str, SavedFile] = {}
+
+    @property
+    def pages(self) -> list[Page]:
+        return [*self.harvested, *(page for file in self.saved.values() for page in file.pages)]
+
+
+class FlatNotes(Notes):
+    # By database, the name in the dataset of each of its tables.
+    databases: dict[str, dict[str, str]] = {}
+
+
+class CleanedNotes(FlatNotes):
+    plans: dict[str, Plan] = {}
+
+
+def fingerprint(*inputs: object) -> str:
+    return hashlib.sha256(repr((__version__, inputs)).encode()).hexdigest()
+
+
+def gather(
+    project: Project, name: str, *, online: bool, given: Query | None = None, dropped: str = ""
+) -> RawNotes:
+    """Take in a query's saved files and, only if `online`, harvest its search.
+
+    `given` is a search from the command line, and `dropped` a file in the drop folder.
+    """
+    lake, dataset = project.lake, dataset_name(name, "raw")
+    with lake.lock(f"entrez-query-{name}"):
+        known = list_queries(project).get(name, Query.model_construct())
+        query = given.model_copy(update={"files": known.files}) if given else known
+        if not given and not dropped:
+            find_query(project, name)
+        before = stored(project, name, "raw")
+        notes, tables = RawNotes.model_validate(before.meta), before.tables
+        searched = (notes.query.get("db"), notes.query.get("term"))
+        saved = _saved_files(project, name, query, notes.saved, dropped)
+        if searched != (query.db, query.term):
+            notes, tables = RawNotes(), {}
+        if online and query.term:
+            earlier = tables.get(f"{name}__uids", Table(columns=UID_COLUMNS))
+            got = harvest(project, dataset, name, query, earlier)
+            tables = {f"{name}__uids": got.uids}
+            notes = RawNotes(
+                balances=tuple(got.balances),
+                findings=tuple(got.findings),
+                translation=got.translation,
+                fetched=got.fetched,
+                harvested=tuple(got.pages),
+            )
+        by_hand = name not in project.settings(EntrezSettings).queries
+        notes = notes.model_copy(
+            update={"query": query.model_dump(), "by_hand": by_hand, "saved": saved}
+        )
+        files = {f"page_{n}": page.file for n, page in enumerate(notes.pages)}
+        lake.publish(dataset, Contents(tables=tables, files=files, meta=notes.model_dump()))
+    return notes
+
+
+def _saved_files(
+    project: Project, name: str, query: Query, known: dict[str, SavedFile], dropped: str
+) -> dict[str, SavedFile]:
+    def take(label: str, path: Path) -> SavedFile:
+        with path.open("rb") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+        if label in known and known[label].sha256 == checksum:
+            return known[label]
+        pages = import_file(project, dataset_name(name, "raw"), path)
+        return SavedFile(sha256=checksum, pages=tuple(pages))
+
+    saved = dict(known) if name == DROPPED else {}
+    for pattern in query.files:
+        plain = project.path(pattern)
+        found = glob.glob(str(Path(pattern).expanduser()), root_dir=project.home, recursive=True)  # noqa: PTH207
+        labels = [pattern] if plain.is_file() else sorted(found)
+        paths = {label: project.path(label) for label in labels if project.path(label).is_file()}
+        if not paths:
+            raise InputError(f"No file matches {plain}.", f"Correct entrez.queries.{name}.files.")
+        saved |= {label: take(label, path) for label, path in paths.items()}
+    if dropped:
+        with DropFolders(project) as drop, project.lake.scratch() as scratch:
+            folder, path = (
+                project.settings(EntrezSettings).drop_folder,
+                scratch / Path(dropped).name,
+            )
+            drop.download(folder, dropped, path, LARGEST_DROPPED_BYTES)
+            saved[dropped] = take(dropped, path)
+    return saved
+
+
+def flatten_query(project: Project, name: str) -> FlatNotes:
+    lake, dataset = project.lake, dataset_name(name, "flat")
+    with lake.lock(f"entrez-query-{name}"):
+        raw = stored(project, name, "raw")
+        pages = RawNotes.model_validate(raw.meta).pages
+        if uids := raw.tables.get(f"{name}__uids"):
+            pages = with_live_records(project, pages, uids)
+        inputs = fingerprint([(page.file.sha256, page.name, page.only) for page in pages])
+        before = FlatNotes.model_validate(stored(project, name, "flat").meta)
+        if before.fingerprint == inputs:
+            return before
+        by_database = defaultdict(list)
+        for page in pages:
+            by_database[page.database].append(page)
+        flats = {db: flatten_pages(project, dataset, own, db) for db, own in by_database.items()}
+        tables: dict[str, Table] = {}
+        refused = [
+            flat.tables.pop(QUARANTINE) for flat in flats.values() if QUARANTINE in flat.tables
+        ]
+        notes = FlatNotes(
+            fingerprint=inputs,
+            balances=tuple(flat.balance for flat in flats.values()),
+            findings=tuple(finding for flat in flats.values() for finding in flat.findings),
+            databases={
+                db: _add_tables(tables, f"{name}__{db}", flat.tables) for db, flat in flats.items()
+            },
+        )
+        rows = {"rows": refused[0].with_files(t.files[0] for t in refused[1:])} if refused else {}
+        if rows or lake.current(f"quarantine/entrez.{name}"):
+            lake.publish(f"quarantine/entrez.{name}", Contents(tables=rows))
+        lake.publish(dataset, Contents(tables=tables, meta=notes.model_dump()))
+    return notes
+
+
+def _add_tables(tables: dict[str, Table], prefix: str, own: dict[str, Table]) -> dict[str, str]:
+    """Add a database's tables under names that start with the prefix, and return those."""
+    names = {name: prefix if name == MAIN else f"{prefix}__{name}" for name in own}
+    for name, table in own.items():
+        links = tuple(link.model_copy(update={"table": names[link.table]}) for link in table.links)
+        tables[names[name]] = table.model_copy(update={"links": links})
+    return names
+
+
+class _Cleaning(NamedTuple):
+    dataset: str
+    title: str
+    file: StoredFile
+
+
+class _Cleaned(NamedTuple):
+    plan: Plan
+    tables: dict[str, Table]
+    report: StoredFile
+
+
+def clean_query(project: Project, name: str) -> CleanedNotes:
+    """Clean the main table of each database."""
+    lake, dataset = project.lake, dataset_name(name, "cleaned")
+    settings = project.settings(EntrezSettings)
+    with lake.lock(f"entrez-query-{name}"):
+        mains = _main_files(project, name)
+        inputs = fingerprint(mains, settings.empty_cells, settings.sparse_share)
+        before = CleanedNotes.model_validate(stored(project, name, "cleaned").meta)
+        if before.fingerprint == inputs:
+            return before
+        # One at a time: each uses every core, and much of the memory.
+        jobs = {
+            db: [_Cleaning(dataset, f"Cleaning of {db} in {name}", f)] for db, f in mains.items()
+        }
+        done = {
+            db: run_tasks(project, _clean, job, label="Cleaning")[0] for db, job in jobs.items()
+        }
+        tables: dict[str, Table] = {}
+        notes = CleanedNotes(
+            fingerprint=inputs,
+            plans={db: cleaned.plan for db, cleaned in done.items()},
+            databases={
+                db: _add_tables(tables, f"{name}__{db}__clean", cleaned.tables)
+                for db, cleaned in done.items()
+            },
+        )
+        reports = {f"{db}.html": cleaned.report for db, cleaned in done.items()}
+        lake.publish(dataset, Contents(tables=tables, files=reports, meta=notes.model_dump()))
+    return notes
+
+
+def _main_files(project: Project, name: str) -> dict[str, StoredFile]:
+    flat = stored(project, name, "flat")
+    databases = FlatNotes.model_validate(flat.meta).databases
+    return {db: flat.tables[names[MAIN]].files[0] for db, names in databases.items()}
+
+
+def _clean(project: Project, job: _Cleaning) -> _Cleaned:
+    lake = project.lake
+    with lake.scratch() as folder:
+        plan = clean(project, Source.of(lake.path(job.file)), folder)
+        keys = {MAIN: (plan.row_column,)} | {name: (key,) for key, name in plan.lookups.items()}
+        to_lookups = tuple(Link(column=k, table=name, target=k) for k, name in plan.lookups.items())
+        to_main = (Link(column=plan.row_column, table=MAIN, target=plan.row_column),)
+        tables = {
+            name: Table(
+                columns=column_types(pq.read_schema(path := folder / f"{name}.parquet")),
+                files=(lake.put_file(job.dataset, path, size.rows),),
+                key=keys.get(name, ()),
+                links=to_lookups if name == MAIN else () if name in keys else to_main,
+            )
+            for name, size in plan.tables.items()
+        }
+    report = lake.put_bytes(job.dataset, render_report(job.title, plan).encode(), ".html")
+    return _Cleaned(plan, tables, report)
+
+
+def check_restoring(project: Project, name: str) -> Iterable[Finding]:
+    """Rebuild each flat table from the cleaned ones in the lake, and compare every cell."""
+    lake = project.lake
+    with lake.lock(f"entrez-query-{name}"):
+        cleaned, mains = stored(project, name, "cleaned"), _main_files(project, name)
+    notes = CleanedNotes.model_validate(cleaned.meta)
+    for database, file in mains.items():
+        names = notes.databases.get(database, {})
+        paths = {own: lake.path(cleaned.tables[full].files[0]) for own, full in names.items()}
+        source, plan = Source.of(lake.path(file)), notes.plans.get(database)
+        is_of_it = plan and [column.name for column in plan.columns] == list(source.headings)
+        if differing := differing_columns(source, plan, paths) if plan and is_of_it else ["all"]:
+            yield Finding(
+                severity="error",
+                rule="restores",
+                table=database,
+                message=f"The restored table differs in these columns: {', '.join(differing)}.",
+                remedy="Materialize entrez/cleaned again. If it still fails, use the flat table "
+                "and report this fault.",
+            )

@@ -1,0 +1,204 @@
+"""Tables as Parquet files: reading a user's without changing a cell, and writing ours."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain, count
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from n3c_assets.core.errors import InputError
+from n3c_assets.core.project import Project
+from n3c_assets.core.tables import malformed_path, read_table
+from n3c_assets.core.tables.plain import is_parquet
+
+MAIN = "main"
+_GROUP_ROWS = 100_000
+_GROUP_BYTES = 64 << 20
+_RUNINFO_HEADER = (
+    b"Run,ReleaseDate,LoadDate,spots,bases,spots_with_mates,avgLength,size_MB,AssemblyName,"
+    b"download_path,Experiment,LibraryName,LibraryStrategy,LibrarySelection,LibrarySource,"
+    b"LibraryLayout,InsertSize,InsertDev,Platform,Model,SRAStudy,BioProject,Study_Pubmed_id,"
+    b"ProjectID,Sample,BioSample,SampleType,TaxID,ScientificName,SampleName,g1k_pop_code,source,"
+    b"g1k_analysis_group,Subject_ID,Sex,Disease,Tumor,Affection_Status,Analyte_Type,"
+    b"Histological_Type,Body_Site,CenterName,Submission,dbgap_study_accession,Consent,RunHash,"
+    b"ReadHash\n"
+)
+_RUNINFO_ROW = re.compile(rb"(\xef\xbb\xbf)?\s*(?=[SED]RR\d+,([^,\n]*,){9}[SED]RX\d+,)")
+
+
+class Source(NamedTuple):
+    """A table to work on: some columns of a Parquet file, in the file's order of rows."""
+
+    path: Path
+    # By column, the heading as its author wrote it, which need not be unique.
+    headings: Mapping[str, str]
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        return cls(path, {name: name for name in pq.read_schema(path).names})
+
+    @property
+    def rows(self) -> int:
+        return int(pq.read_metadata(self.path).num_rows)
+
+    @property
+    def schema(self) -> pa.Schema:
+        stored = pq.read_schema(self.path)
+        return pa.schema([_plain(stored.field(name)) for name in self.headings])
+
+    def batches(self, rows: int = 0) -> Iterator[pa.Table]:
+        names, schema = list(self.headings), self.schema
+        try:
+            with pq.ParquetFile(self.path, pre_buffer=False) as file:
+                for batch in file.iter_batches(rows or batch_rows(len(names)), columns=names):
+                    table = pa.table(batch).select(names)
+                    yield table if table.schema == schema else table.cast(schema)
+        except (pa.ArrowInvalid, OSError):
+            raise InputError(f"{self.path.name} is damaged.", "Export it again.") from None
+
+
+def _plain(field: pa.Field) -> pa.Field:
+    """Categories and views are ways to store text."""
+    if pa.types.is_dictionary(field.type):
+        return field.with_type(field.type.value_type)
+    return field.with_type(pa.string()) if pa.types.is_string_view(field.type) else field
+
+
+def unused(stem: str, taken: Container[str]) -> str:
+    """`stem`, or `stem_2` and so on if that name is taken."""
+    names = chain([stem], (f"{stem}_{copy}" for copy in count(2)))
+    return next(name for name in names if name not in taken)
+
+
+def batch_rows(columns: int) -> int:
+    return max(256, min(50_000, 5_000_000 // max(columns, 1)))
+
+
+@contextmanager
+def named_after(path: Path) -> Iterator[None]:
+    """Put the file's name before what is wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path.name}: {error.cause}", error.remedy) from None
+
+
+def read_source(project: Project, path: Path, scratch: Path) -> Source:
+    """Read CSV, TSV or xlsx as text. Parquet keeps its types."""
+    with named_after(path):
+        if is_parquet(path):
+            return _parquet_source(path)
+        target = scratch / "source.parquet"
+        with project.connect() as connection:
+            table = read_table(connection, _with_header(path, scratch), target)
+            if not table.columns:
+                raise InputError("It is empty.", "Give a table with a header row.")
+            if table.malformed_rows:
+                first = pq.read_table(malformed_path(target)).slice(0, 1).to_pylist()[0]
+                raise InputError(f"Line {first['line']} {first['reason']}.", "Correct that row.")
+    if table.blank_rows:
+        stored = Source.of(target)
+        target = scratch / "filled.parquet"
+        with TableWriter(target, stored.schema) as writer:
+            for batch in stored.batches():
+                writer.write(batch.filter(pc.invert(batch["_blank"])))
+    return Source(target, {name: table.headings.get(name, name) for name in table.columns})
+
+
+def _parquet_source(path: Path) -> Source:
+    try:
+        source = Source.of(path)
+        if not source.headings or len(source.headings) < len(pq.read_schema(path)):
+            raise InputError("It has no column, or two of one name.", "Name each column once.")
+    except (pa.ArrowException, OSError):
+        raise InputError("It is a damaged Parquet file.", "Export it again.") from None
+    return source
+
+
+def _with_header(path: Path, scratch: Path) -> Path:
+    """NCBI sends runinfo without its header when it is asked for by history."""
+    with path.open("rb") as file:
+        if not (start := _RUNINFO_ROW.match(file.read(1 << 16))):
+            return path
+        file.seek(start.end())
+        with (scratch / "runinfo.csv").open("wb") as headed:
+            headed.write(_RUNINFO_HEADER)
+            shutil.copyfileobj(file, headed)
+    return scratch / "runinfo.csv"
+
+
+def column_types(schema: pa.Schema) -> dict[str, str]:
+    """The lake's names for the types of our own tables."""
+    names = {
+        pa.int64(): "BIGINT",
+        pa.float64(): "DOUBLE",
+        pa.bool_(): "BOOLEAN",
+        pa.date32(): "DATE",
+    }
+    return {field.name: names.get(field.type, "VARCHAR") for field in schema}
+
+
+class TableWriter:
+    """Writes batches of any size as row groups of a good one."""
+
+    def __init__(self, path: Path, schema: pa.Schema) -> None:
+        self._writer = pq.ParquetWriter(path, schema, compression="zstd", compression_level=1)
+        self._waiting: list[pa.Table] = []
+        self._waiting_rows = self._waiting_bytes = 0
+        self.columns = len(schema)
+        self.rows = self.bytes = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        with self._writer:
+            if failure is None:
+                self._flush()
+
+    def write(self, table: pa.Table) -> None:
+        self._waiting.append(table)
+        self.rows += len(table)
+        self.bytes += table.nbytes
+        self._waiting_rows += len(table)
+        self._waiting_bytes += table.get_total_buffer_size()
+        if self._waiting_rows >= _GROUP_ROWS or self._waiting_bytes >= _GROUP_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._waiting_rows:
+            self._writer.write_table(pa.concat_tables(self._waiting))
+        self._waiting, self._waiting_rows, self._waiting_bytes = [], 0, 0
+
+
+@contextmanager
+def output_folder(target: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """A folder to fill, whose files replace those of an earlier result in `target` when done."""
+    listing = target / ".written"
+    earlier = (
+        [target / Path(n).name for n in listing.read_text().splitlines()]
+        if listing.exists()
+        else []
+    )
+    at_risk = {path.resolve() for path in (target, *earlier)}
+    for path in map(Path.resolve, inputs):
+        if path in at_risk or (path.parent == target.resolve() and path.stem == MAIN):
+            raise InputError(
+                f"The result would replace its input, {path}.", "Choose another --out."
+            )
+    target.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target, prefix=".draft-") as name:
+        yield Path(name)
+        written = sorted(Path(name).iterdir())
+        for path in earlier:
+            path.unlink(missing_ok=True)
+        listing.write_text("\n".join(path.name for path in written))
+        for path in written:
+            path.replace(target / path.name)

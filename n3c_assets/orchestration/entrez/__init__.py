@@ -1,0 +1,1 @@
+"""The Entrez part of the asset graph."""

@@ -1,0 +1,222 @@
+import gzip
+import json
+from collections import Counter
+
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from lxml import etree
+
+from n3c_assets.core.errors import InputError
+from n3c_assets.core.project import Project
+from n3c_assets.entrez.files import flatten_files
+from n3c_assets.entrez.flatten import saved
+from n3c_assets.entrez.flatten.envelope import Envelope
+from n3c_assets.entrez.flatten.repair import UnreadableError
+from n3c_assets.entrez.flatten.walk import Flattener
+from n3c_assets.synthetic.entrez import biosample, document, sra_summary
+from n3c_assets_tests.entrez.reading import rows
+from n3c_assets_tests.servers.eutils import sra_summary as version_2
+
+RECORDS = ["DocSum", "DocumentSummary", "EXPERIMENT_PACKAGE", "BioSample", "PubmedArticle"]
+
+
+@pytest.fixture
+def flattened(tmp_path):
+    def run(*contents):
+        paths = [tmp_path / f"saved_{n}.xml" for n in range(len(contents))]
+        for path, content in zip(paths, contents, strict=True):
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        with Project.temporary() as project:
+            assert flatten_files(project, paths, tmp_path / "out").balance.holds
+        return tmp_path / "out"
+
+    return run
+
+
+def values_in(element):
+    """What a record holds, found without the flattener."""
+    if element.tag != "Item":
+        yield from (value for value in element.attrib.values() if value)
+    text = (element.text or "").strip()
+    if (element.get("Name") or element.tag) in ("ExpXml", "Runs", "SampleData", "Meta"):
+        yield from values_in(etree.fromstring(f"<a>{text}</a>"))
+    elif any(child.tag in ("i", "b", "sub", "sup") for child in element):
+        yield "".join(element.itertext()).strip()
+        return
+    elif text:
+        yield text
+    for child in element.iterchildren("{*}*"):
+        yield from values_in(child)
+
+
+def test_every_value_of_every_recorded_reply_survives(recorded, flattened):
+    folders = ("sra", "biosample", "bioproject", "gds", "assembly", "pubmed")
+    paths = [
+        p for f in folders for p in (recorded / f).glob("*.xml") if p.stem[:4] not in "esea epos"
+    ]
+    assert len(paths) > 20
+    for path in paths:
+        root = etree.parse(path, etree.XMLParser(remove_comments=True)).getroot()
+        expected = Counter(v for record in root.iter(*RECORDS) for v in values_in(record))
+        out = flattened(path.read_bytes())
+        tables = [pq.read_table(file) for file in out.glob("*.parquet")]
+        found = Counter(
+            v for table in tables for column in table.columns for v in column.to_pylist()
+        )
+        assert expected
+        assert not expected - found, path.name
+        assert not (out / "quarantine.parquet").exists()
+
+
+def test_names_are_the_same_in_version_1_version_2_and_json(flattened):
+    fields = {e.tag.lower(): e.text or "" for e in etree.fromstring(version_2(110))}
+    as_json = json.dumps({"result": {"uids": ["110"], "110": {"uid": "110", **fields}}})
+    out = flattened(
+        *(document("eSummaryResult", [f(110)]) for f in (sra_summary, version_2)), as_json
+    )
+    first, *others = ({k: v for k, v in row.items() if k[0] != "_"} for row in rows(out))
+    assert others == [first, first]
+    assert (first["instrument_platform"], first["experiment_acc"]) == ("ILLUMINA", "SRX110")
+    assert first["library_layout"] in ("PAIRED", "SINGLE")
+    assert [(run["_record"], run["acc"]) for run in rows(out, "runs")][:3] == [
+        (1, "SRR220"),
+        (1, "SRR221"),
+        (2, "SRR220"),
+    ]
+
+
+def test_what_repeats_on_one_page_is_a_child_table_on_all(flattened, monkeypatch):
+    monkeypatch.setattr(saved, "PAGE_BYTES", 1)
+    notes = ["<Note>a</Note>", "<Note>b</Note><Note>c</Note>"]
+    out = flattened(document("Set", (f"<Thing>{note}</Thing>" for note in notes)))
+    assert [(r["_record"], r["value"]) for r in rows(out, "note")] == [(1, "a"), (2, "b"), (2, "c")]
+
+
+def test_thousands_of_attribute_names_stay_rows(flattened):
+    samples = (biosample(100).replace('"tissue"', f'"name_{n}"') for n in range(3000))
+    table = pq.read_table(flattened(document("BioSampleSet", samples)) / "attributes.parquet")
+    assert (len(table["harmonized_name"].unique()) >= 3000, table.num_columns) == (True, 5)
+
+
+@pytest.mark.parametrize(
+    ("broken", "value", "fault"),
+    [
+        ("R&D", "R&D", "bare &"),
+        ("p < 0.05", "p < 0.05", "bare <"),
+        ("5&nbsp;&micro;g", "5\xa0µg", "HTML entity"),
+        ("a\x0bb", "a␋b", "control character"),
+    ],
+)
+def test_a_field_is_repaired_and_the_repair_recorded(flattened, broken, value, fault):
+    inner = sra_summary(101).replace("lib101", broken.replace("&", "&amp;").replace("<", "&lt;"))
+    out = flattened(document("eSummaryResult", [sra_summary(100), inner]))
+    assert rows(out)[1]["library_name"] == value
+    assert {(row["_record"], row["fault"]) for row in rows(out, "repairs")} == {(2, fault)}
+
+
+@pytest.mark.parametrize("cut", ["</Item>", "</DocSum>", "&lt;/LIBRARY_NAME&gt;", "&gt;"])
+def test_an_unsafe_record_is_quarantined_alone(flattened, cut):
+    broken = sra_summary(101).replace(cut, "", 1)
+    out = flattened(document("eSummaryResult", [sra_summary(100), broken, sra_summary(102)]))
+    assert [row["uid"] for row in rows(out)] == ["100", "102"]
+    [refused] = rows(out, "quarantine")
+    assert (refused["line"], refused["raw"].strip()) == (11, broken.strip())
+
+
+def test_no_entity_or_dtd_is_loaded(flattened, tmp_path, eutils):
+    (tmp_path / "private.txt").write_text("private")
+    prolog = f"""<!DOCTYPE Set SYSTEM "{eutils.url}a.dtd" [
+        <!ENTITY file SYSTEM "{(tmp_path / "private.txt").as_uri()}"><!ENTITY word "expanded">]>"""
+    out = flattened(f"{prolog}<Set><Thing><Name>&file; &word;</Name></Thing></Set>")
+    assert rows(out)[0]["name"] == "&file; &word;"
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda xml: gzip.compress(xml.encode()),
+        lambda xml: xml.encode("utf-16"),
+        lambda xml: xml.encode("utf-8-sig"),
+        lambda xml: xml.replace("UTF-8", "ISO-8859-1").encode("latin-1"),
+    ],
+)
+def test_files_as_people_save_them(flattened, save):
+    out = flattened(
+        save(document("eSummaryResult", [sra_summary(100).replace("lib100", "Zürich")]))
+    )
+    assert rows(out)[0]["library_name"] == "Zürich"
+
+
+def test_replies_saved_one_after_another(flattened):
+    out = flattened("".join(document("eSummaryResult", [sra_summary(uid)]) for uid in (100, 101)))
+    assert [row["uid"] for row in rows(out)] == ["100", "101"]
+    assert not (out / "quarantine.parquet").exists()
+
+
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        ("errors/esummary_invalid_db.xml", "Invalid db name"),
+        ("errors/esummary_v2_uid_error_only.xml", "cannot get document summary"),
+        ("errors/efetch_400_backend_timeout.xml", "Timeout"),
+        ("pubmed/esearch.xml", "lists UIDs"),
+        ("sra/esearch_SRP174132.json", "no summaries"),
+    ],
+)
+def test_a_saved_error_is_no_empty_result(flattened, recorded, file, message):
+    with pytest.raises(InputError, match=message):
+        flattened((recorded / file).read_bytes())
+
+
+def test_cut_off_and_deeply_nested_files(flattened):
+    with pytest.raises(InputError, match="cut off"):
+        flattened(document("eSummaryResult", [sra_summary(100)] * 2)[:-100])
+    out = flattened(
+        f"<Set><Thing>{'<a>' * 5000}{'</a>' * 5000}</Thing><Thing><b>1</b></Thing></Set>"
+    )
+    assert (len(rows(out)), len(rows(out, "quarantine"))) == (1, 1)
+
+
+def test_runinfo_without_its_header(flattened, recorded):
+    found = rows(flattened((recorded / "sra/efetch_runinfo_SRP174132_no_header.csv").read_bytes()))
+    assert (len(found), {row["sra_study"] for row in found}) == (10, {"SRP174132"})
+
+
+SPLINTERS = [
+    b"<",
+    b">",
+    b"&",
+    b'"',
+    b"\0",
+    b"\xff",
+    b"]]>",
+    b"<!--",
+    b"&lt;",
+    b"&#0;",
+    b"<a:b>",
+    b"",
+]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 1700), st.integers(0, 9), st.sampled_from(SPLINTERS)), max_size=4
+    )
+)
+def test_damage_to_one_record_ends_in_a_row_or_a_refusal(edits):
+    record = sra_summary(101).encode()
+    for start, length, splinter in edits:
+        record = record[:start] + splinter + record[start + length :]
+    xml = b"<eSummaryResult>%b%b</eSummaryResult>" % (sra_summary(100).encode(), record)
+    flattener, outcomes = Flattener(()), 0
+    for start, end, fault in Envelope(xml + b"\n").pieces():
+        outcomes += 1
+        try:
+            fault or flattener.add(outcomes, "fuzz", xml[start:end])
+        except UnreadableError as error:
+            assert str(error)  # noqa: PT017
+    assert outcomes >= 2
+    assert flattener.tables["main"][0]["experiment_acc"] == "SRX100"
