@@ -22,13 +22,14 @@ def stored(project: Project, query: str, stage: str) -> Contents:
 
 
 def list_queries(project: Project) -> dict[str, Query]:
-    """Those in the settings, those harvested by hand, and `dropped` once it has a file."""
-    queries = {}
+    """Those in the settings, those harvested by hand, and `dropped` if a folder is watched."""
+    settings = project.settings(EntrezSettings)
+    queries = {DROPPED: Query.model_construct()} if settings.drop_folder else {}
     for dataset in project.lake.names("entrez/"):
         name, _, stage = dataset.removeprefix("entrez/").partition(".")
         if stage == "raw" and (meta := stored(project, name, stage).meta).get("by_hand"):
             queries[name] = Query.model_construct(**meta["query"] | {"files": ()})
-    return dict(sorted((queries | project.settings(EntrezSettings).queries).items()))
+    return dict(sorted((queries | settings.queries).items()))
 
 
 def find_query(project: Project, name: str) -> Query:

@@ -24,7 +24,7 @@ from n3c_assets.entrez.flatten.pages import Page
 from n3c_assets.entrez.flatten.saved import import_file
 from n3c_assets.entrez.flatten.stage import QUARANTINE, flatten_pages
 from n3c_assets.entrez.harvest.stage import UID_COLUMNS, harvest, with_live_records
-from n3c_assets.entrez.queries import DROPPED, dataset_name, find_query, list_queries, stored
+from n3c_assets.entrez.queries import DROPPED, dataset_name, list_queries, stored
 from n3c_assets.entrez.settings import EntrezSettings, Query
 from n3c_assets.entrez.tables import MAIN, Source, column_types
 
@@ -80,10 +80,19 @@ def gather(
     """
     lake, dataset = project.lake, dataset_name(name, "raw")
     with lake.lock(f"entrez-query-{name}"):
-        known = list_queries(project).get(name, Query.model_construct())
-        query = given.model_copy(update={"files": known.files}) if given else known
-        if not given and not dropped:
-            find_query(project, name)
+        known = list_queries(project).get(name)
+        query = (
+            given.model_copy(update={"files": known.files}) if given and known else given or known
+        )
+        if query is None:
+            said = f"{name} is not a query in n3c.toml, so it is neither harvested nor merged."
+            gone = Finding(
+                severity="warn",
+                rule="unknown",
+                message=said,
+                remedy="Add it, or delete its partition.",
+            )
+            return RawNotes(findings=(gone,))
         before = stored(project, name, "raw")
         notes, tables = RawNotes.model_validate(before.meta), before.tables
         searched = (notes.query.get("db"), notes.query.get("term"))

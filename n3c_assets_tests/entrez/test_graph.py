@@ -86,14 +86,16 @@ def test_a_dropped_file_starts_a_run(configured, monkeypatch):
     write_run_table(project.path("drop/entrez/runs.csv"), range(101, 105))
     defs, cursor = graph(project), None
     with dg.instance_for_test() as instance:
-        instance.add_dynamic_partitions("entrez_queries", ["dropped"])
         for _ in range(2):
             with dg.build_sensor_context(
-                instance, cursor, resources=defs.resources, definitions=defs
+                instance_ref=instance.get_ref(),
+                cursor=cursor,
+                resources=defs.resources,
+                definitions=defs,
             ) as context:
                 tick = defs.resolve_sensor_def("entrez_files").evaluate_tick(context)
             cursor = tick.cursor
-        assert tick.dynamic_partitions_requests[0].partition_keys == ["q"]
+        assert tick.dynamic_partitions_requests[0].partition_keys == ["dropped", "q"]
         launch(project, "load_entrez_files", tick.run_requests[0], instance)
     shutil.rmtree(project.path("drop"))
     assert sql(project, "SELECT count(*) FROM entrez.dropped__table_runs") == [(4,)]

@@ -78,7 +78,7 @@ def raw(context: dg.AssetExecutionContext, config: QuerySource, project: Project
         "fetched": notes.fetched * config.online,
         "searched for": notes.translation,
     }
-    if notes.query["term"] and not notes.balances:
+    if notes.query.get("term") and not notes.balances:
         metadata["next"] = "Launch harvest_entrez, or wait for its schedule."
     return dg.MaterializeResult(
         metadata=metadata,
