@@ -21,9 +21,11 @@ _PROLOG = (
     '<?xml version="1.0" encoding="UTF-8" ?>\n<!DOCTYPE eSummaryResult PUBLIC '
     '"-//NLM//DTD esummary v1 20041029//EN" "esummary-v1.dtd">\n<eSummaryResult>\n'
 )
-_BIOPYTHON = "import sys; from Bio import Entrez; print(len(Entrez.read(open(sys.argv[1], 'rb'))))"
+_BIOPYTHON = """import sys, Bio.Entrez.Parser
+del Bio.Entrez.Parser.urlopen  # so that it cannot fetch a DTD
+print(len(Bio.Entrez.read(open(sys.argv[1], "rb"))))"""
 _ONE_READ = """import sys, duckdb
-duckdb.sql(f"COPY (FROM read_csv('{sys.argv[1]}', all_varchar = true)) TO '{sys.argv[1]}.parquet'")"""
+duckdb.read_csv(sys.argv[1], all_varchar=True).to_parquet(sys.argv[1] + ".parquet")"""
 _COUNTS = """SELECT count(DISTINCT experiment_acc) AS experiments,
     (SELECT count(*) FROM entrez.all__sra__runs) AS runs,
     (SELECT count(*) FROM entrez.all__sra__clean) AS cleaned FROM entrez.all__sra"""
