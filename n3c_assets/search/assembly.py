@@ -1,51 +1,73 @@
 """Running a plan: working tables first, then each index's documents, a page at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
-from n3c_assets.core.engine import Connection, scalar
-from n3c_assets.core.sql import literal, union_all
+from n3c_assets.core.engine import Connection, describe, scalar
+from n3c_assets.core.settings import ComputeSettings
+from n3c_assets.core.sql import identifier, literal, union_all
 from n3c_assets.search.compiler.feeds import ROOT, Relation
 from n3c_assets.search.compiler.joins import Summary
 from n3c_assets.search.compiler.level import Level, Page
 
-# Arrays are gathered in memory that cannot spill, so a page holds about this many feed rows.
-ROWS_PER_PAGE = 500_000
+ResultT = TypeVar("ResultT")
+
+# Arrays are gathered in memory that cannot spill, so a page holds about this many feed values.
+VALUES_PER_PAGE = 1_500_000
+_MEMORY_PER_PAGE = 1_000_000_000
 _DOCUMENTS_PER_BLOCK = 16
 
 
 class Assembler:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, compute: ComputeSettings) -> None:
         self._connection = connection
+        self._pages_at_once = max(1, min(compute.cores, compute.memory_limit // _MEMORY_PER_PAGE))
         self._rows: dict[Relation, int] = {}
 
-    def pages(self, level: Level) -> Iterator[str]:
-        """Queries for the documents, in order. There is at least one."""
-        multiplied = [
-            f.column for f in level.fields.values() if any(g.multiplies for g in f.groups)
-        ]
+    def write(self, level: Level, write: Callable[[Connection, str], ResultT]) -> list[ResultT]:
+        """Give `write` the query for each page of documents. There is at least one."""
+        fields = level.fields.values()
+        multiplied = [f.column for f in fields if any(group.multiplies for group in f.groups)]
         order = ", ".join([ROOT, *multiplied])
-        for page in self._pages(level):
-            yield f"SELECT * EXCLUDE ({ROOT}) FROM ({level.select(page)}) ORDER BY {order}"
+        queries = [
+            f"SELECT * EXCLUDE ({ROOT}) FROM ({level.select(page)}) ORDER BY {order}"
+            for page in self._pages(level)
+        ]
+        return self._run_all(write, queries)
 
-    def _pages(self, level: Level) -> Iterator[Page]:
+    def _run_all(
+        self, run: Callable[[Connection, str], ResultT], queries: list[str]
+    ) -> list[ResultT]:
+        """One page is too small to keep every core busy."""
+        catalogue = identifier(scalar(self._connection, "SELECT current_database()"))
+
+        def run_apart(query: str) -> ResultT:
+            with self._connection.cursor() as cursor:
+                cursor.execute(f"USE {catalogue}; SET enable_progress_bar = false")
+                return run(cursor, query)
+
+        with ThreadPoolExecutor(self._pages_at_once) as threads:
+            return list(threads.map(run_apart, queries))
+
+    def _pages(self, level: Level) -> list[Page]:
         feeds = level.feeds()
         for feed in feeds:
             self._create(feed)
-        if sum(self._rows[feed] for feed in feeds) <= ROWS_PER_PAGE:
-            yield lambda feed: feed.name
-            return
-        for first, last in self._ranges(feeds):
-            yield _between(first, last)
+        widths = {feed: len(describe(self._connection, f"FROM {feed.name}")) for feed in feeds}
+        if sum(self._rows[feed] * width for feed, width in widths.items()) <= VALUES_PER_PAGE:
+            return [lambda feed: feed.name]
+        return [_between(first, last) for first, last in self._ranges(widths)]
 
-    def _ranges(self, feeds: list[Relation]) -> list[tuple[int, int]]:
-        """Runs of document numbers with about equal shares of the feeds' rows."""
-        numbers = union_all(f"SELECT {ROOT} FROM {feed.name}" for feed in feeds)
+    def _ranges(self, widths: dict[Relation, int]) -> list[tuple[int, int]]:
+        """Runs of document numbers with about equal shares of the feeds' values."""
+        rows = union_all(f"SELECT {ROOT}, {n} AS width FROM {f.name}" for f, n in widths.items())
         return self._connection.execute(
             f"""SELECT min(first), max(first) + {_DOCUMENTS_PER_BLOCK - 1} FROM (
                 SELECT {ROOT} - {ROOT} % {_DOCUMENTS_PER_BLOCK} AS first,
-                    sum(count(*)) OVER (ORDER BY first) // {ROWS_PER_PAGE} AS page
-                FROM ({numbers}) GROUP BY first
+                    sum(sum(width)) OVER (ORDER BY first) // {VALUES_PER_PAGE} AS page
+                FROM ({rows}) GROUP BY first
             ) GROUP BY page ORDER BY page"""
         ).fetchall()
 
@@ -58,11 +80,11 @@ class Assembler:
             level = relation.level
             first, *rest = (level.select(page) for page in self._pages(level))
         else:
-            first, rest = relation.query(), []
+            # In this order, a page reads only its own part of the table.
+            first, rest = f"FROM ({relation.query()}) ORDER BY {ROOT}", []
         rows = scalar(self._connection, f"CREATE TABLE {relation.name} AS {first}")
-        for query in rest:
-            rows += scalar(self._connection, f"INSERT INTO {relation.name} {query}")
-        self._rows[relation] = rows
+        inserts = [f"INSERT INTO {relation.name} {query}" for query in rest]
+        self._rows[relation] = rows + sum(self._run_all(scalar, inserts) if inserts else [])
 
 
 def _between(first: int, last: int) -> Page:

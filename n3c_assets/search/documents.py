@@ -7,7 +7,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+from uuid import uuid4
 
 from n3c_assets.core.engine import Connection
 from n3c_assets.core.findings import Finding
@@ -20,6 +21,8 @@ from n3c_assets.search.compiler.feeds import WHOLE, Share
 from n3c_assets.search.compiler.indices import Plan
 from n3c_assets.search.schema import IndexSchema, index_schema
 from n3c_assets.search.sources.opening import Source
+
+PageT = TypeVar("PageT")
 
 
 @dataclass(frozen=True)
@@ -50,28 +53,39 @@ def _schemas(plan: Plan) -> dict[str, IndexSchema]:
     }
 
 
-def _pages(connection: Connection, plan: Plan, *, shown: bool = True) -> Iterator[tuple[str, str]]:
-    assembler = Assembler(connection)
+def _write_pages(
+    project: Project,
+    connection: Connection,
+    plan: Plan,
+    write: Callable[[Connection, str], PageT],
+    *,
+    shown: bool = True,
+) -> dict[str, list[PageT]]:
+    assembler, pages = Assembler(connection, project.compute), {}
     bar = progress("Building indices", len(plan.levels)) if shown else nullcontext(lambda _: None)
     with bar as advance:
         for name, level in plan.levels.items():
-            yield from ((name, query) for query in assembler.pages(level))
+            pages[name] = assembler.write(level, write)
             advance(1)
+    return pages
 
 
 def build_files(
     project: Project, source: Source, folder: Path
 ) -> tuple[list[Index], list[Finding]]:
     """Build the documents into a scratch folder."""
+
+    def write(connection: Connection, query: str) -> tuple[Path, int]:
+        path = folder / f"{uuid4().hex}.ndjson"
+        return path, write_ndjson(connection, query, path)
+
     with project.connect() as connection:
         plan = source.compile(project, connection)
         warnings = plan.warnings + plan.graph.load(connection)
-        pages: dict[str, dict[Path, int]] = {name: {} for name in plan.levels}
-        for number, (name, query) in enumerate(_pages(connection, plan)):
-            path = folder / f"{number}.ndjson"
-            pages[name][path] = write_ndjson(connection, query, path)
+        written = _write_pages(project, connection, plan, write)
+    counts = {name: dict(pages) for name, pages in written.items()}
     indices = [
-        Index(name, schema, sum(pages[name].values()), pages[name].__iter__)
+        Index(name, schema, sum(counts[name].values()), counts[name].__iter__)
         for name, schema in _schemas(plan).items()
     ]
     return indices, warnings
@@ -91,11 +105,11 @@ def build_tables(project: Project, source: Source, dataset: str) -> Contents:
             count = rows // project.compute.task_rows + 1
             tasks = [_Task(portable, dataset, Share(n + 1, count)) for n in range(count)]
             shares = run_tasks(project, _build_share, tasks, label="Building indices")
-    first, unread = shares[0]
-    tables = {
-        name: table.with_files(file for part, _ in shares[1:] for file in part[name].files)
-        for name, table in first.items()
-    }
+    tables = {}
+    for name in plan.levels:
+        first, *rest = (page for pages, _ in shares for page in pages[name])
+        tables[name] = first.with_files(file for page in rest for file in page.files)
+    _, unread = shares[0]
     notes = StoredNotes(
         fingerprint=source.fingerprint,
         schemas=_schemas(plan),
@@ -105,15 +119,14 @@ def build_tables(project: Project, source: Source, dataset: str) -> Contents:
     return Contents(tables=tables, meta=notes.model_dump())
 
 
-def _build_share(project: Project, task: _Task) -> tuple[dict[str, Table], list[Finding]]:
+def _build_share(project: Project, task: _Task) -> tuple[dict[str, list[Table]], list[Finding]]:
+    def write(connection: Connection, query: str) -> Table:
+        return project.lake.write_table(connection, task.dataset, query, ordered=True)
+
     with project.connect() as connection:
         plan = task.source.compile(project, connection, task.share)
         unread = plan.graph.load(connection)
-        tables: dict[str, Table] = {}
-        for name, query in _pages(connection, plan, shown=task.share == WHOLE):
-            page = project.lake.write_table(connection, task.dataset, query, ordered=True)
-            tables[name] = tables[name].with_files(page.files) if name in tables else page
-    return tables, unread
+        return _write_pages(project, connection, plan, write, shown=task.share == WHOLE), unread
 
 
 def stored_indices(project: Project, contents: Contents) -> list[Index]:

@@ -134,8 +134,9 @@ class Shaper:
             if key := feed.read(flatten.sorted_by):
                 order.insert(0, key.order or key.sql)
             else:
-                what = f"a prop of {feed.labels[0]} to sort by"
-                self.problems.unknown(flatten.sorted_by, what, feed.prop_names())
+                hint = nearest(flatten.sorted_by, feed.prop_names())
+                message = f"{flatten.sorted_by} is not a prop of {feed.labels[0]}{hint}"
+                self.problems.warn(flatten.sorted_by, f"{message}, so it sorts nothing.")
         elif not all(step.to_one for step in steps):
             if self._may_multiply:
                 group = Group(feed, multiplies=True)

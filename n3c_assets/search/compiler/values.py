@@ -82,7 +82,12 @@ def reduced(fn: str, value: Value) -> Value:
     if fn == "count":
         return Value(f"count({value.sql})", "double")
     if fn in ("set", "list"):
-        return Value(f"list_sort({_gathered(fn, value)})", value.type, is_array=True)
+        items = f"list_sort({_gathered(fn, value)})"
+        if not value.is_array:
+            # A lone value is the commonest case, and needs no sorting.
+            is_lone = f"count(*) = 1 AND count({value.sql}) = 1"
+            items = f"CASE WHEN {is_lone} THEN list({value.sql}) ELSE {items} END"
+        return Value(items, value.type, is_array=True)
     if value.type == "keyword" and value.order and fn != "sum":
         return Value(f"arg_{fn}({value.sql}, {value.order})")
     if value.type == "keyword":

@@ -14,6 +14,8 @@ class EntryReader:
 
     def check_keys(self, entry: Entry, valid: Collection[str]) -> None:
         """A misspelt key would silently lose fields; one that is merely foreign is harmless."""
+        for key in entry.repeated:
+            self.problems.warn(key, f"{key} stands twice here, and only the last is used.")
         for key in entry:
             if key in valid:
                 continue

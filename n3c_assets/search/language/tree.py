@@ -35,6 +35,8 @@ class Text(str):
 
 class Entry(dict[Text, Any]):
     line: int = 0
+    # Keys that stand again with another value, which replaces the first.
+    repeated: tuple[Text, ...] = ()
 
 
 def read_text(path: Path) -> str:
@@ -91,6 +93,7 @@ class _Unfolding:
     def _entry(self, node: yaml.MappingNode, depth: int) -> Entry:
         entry = Entry()
         entry.line = node.start_mark.line + 1
+        typed = set()
         for key, value_node in node.value:
             value = self.unfold(value_node, depth + 1)
             if not isinstance(key, yaml.ScalarNode):
@@ -100,5 +103,9 @@ class _Unfolding:
                     if isinstance(merged, Entry):
                         entry.update({k: v for k, v in merged.items() if k not in entry})
             else:
-                entry[Text(key.value, key.start_mark.line + 1)] = value
+                name = Text(key.value, key.start_mark.line + 1)
+                if name in typed and entry[name] != value:
+                    entry.repeated += (name,)
+                typed.add(name)
+                entry[name] = value
         return entry

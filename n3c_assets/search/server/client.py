@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from elastic_transport import NodeConfig, TlsError, Transport, TransportError
 from elastic_transport.client_utils import basic_auth_to_header
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential_jitter
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from n3c_assets.core.errors import InputError, UnavailableError
 from n3c_assets.core.project import Project
@@ -65,7 +65,7 @@ class Server:
         return Retrying(
             retry=retry_if_exception_type(BusyError),
             stop=stop_after_attempt(self._retries + 1),
-            wait=wait_exponential_jitter(0.1, max=30, jitter=0.1),
+            wait=wait_exponential(multiplier=0.1, max=30),
             reraise=True,
         )(attempt)
 

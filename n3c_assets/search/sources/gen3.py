@@ -106,10 +106,14 @@ class Gen3Graph(Graph):
         rows = f"SELECT node_id, {texts} AS texts FROM {{rows}} WHERE node_id <> 'node_id'"
         table = node_table(label)
         self._create(connection, table, f"SELECT {', '.join(columns)} FROM ({rows})", "node_id")
-        if not faults:
-            return []
-        counts = ", ".join(f"count_if({column})" for column in faults.values())
-        [found] = connection.execute(f"SELECT {counts} FROM {identifier(table)}").fetchall()
+        counts = [f"count(*) - count(DISTINCT {NODE_KEY})"]
+        counts += [f"count_if({column})" for column in faults.values()]
+        query = f"SELECT {', '.join(counts)} FROM {identifier(table)}"
+        [(repeats, *found)] = connection.execute(query).fetchall()
+        if repeats:
+            raise InputError(
+                f"Table {table} repeats {counted(repeats, 'node_id')}.", "Dump it again, once."
+            )
         return [_unread(label, name, n) for name, n in zip(faults, found, strict=True) if n]
 
     def _create(self, connection: Connection, table: str, query: str, *keys: str) -> None:
