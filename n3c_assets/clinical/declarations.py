@@ -127,9 +127,11 @@ def check_counts(
     for name, row in declared.items():
         read = sent[name].rows_read if name and name in sent else 0
         if name and row["row_count"] not in (None, read):
+            may_differ = model.tables[name].is_overcounted and read > 0
+            is_cut_short = read < row["row_count"] and not may_differ
             findings.append(
                 Finding(
-                    severity="error" if read < row["row_count"] else "warn",
+                    severity="error" if is_cut_short else "warn",
                     rule="row_counts",
                     message=f"DATA_COUNTS declares {row['row_count']:,} rows of {name}, "
                     f"and {read:,} were read.",

@@ -8,7 +8,8 @@ from n3c_assets.clinical.catalogue import CLINICAL_TABLES, Column, OmopTable
 from n3c_assets.clinical.keys.ledger import Ledger
 from n3c_assets.clinical.link_targets import naming, target_table
 from n3c_assets.clinical.privacy.suppression import Suppression
-from n3c_assets.clinical.sources.model import Source, Staged
+from n3c_assets.clinical.sources.model import Source
+from n3c_assets.clinical.sources.parts import Rows
 from n3c_assets.core.engine import Connection, describe, records
 from n3c_assets.core.findings import LINES_SHOWN, Finding
 from n3c_assets.core.lake import Table
@@ -26,6 +27,7 @@ class Conversion:
     """What every task of one conversion shares."""
 
     source: Source
+    rows: list[Rows]
     ledger: Ledger
     suppression: Suppression
     # By linked table: each row's `source_id`, its `key` and its person's source id, `person`.
@@ -43,23 +45,32 @@ class Written(NamedTuple):
     rows_out: dict[str, int]
     fanned_out: dict[str, int]
     findings: list[Finding]
+    # By source table: the rows that gave way to others.
+    merged: Mapping[str, int] = {}
 
 
-def _staged(project: Project, connection: Connection, source: Source, name: str) -> list[Staged]:
-    return source.model.stage(project, connection, source, name)
+def _staged(
+    project: Project, connection: Connection, conversion: Conversion, name: str
+) -> list[Rows]:
+    parts = [rows for rows in conversion.rows if rows.table == name]
+    if parts:
+        conversion.source.bound(project.lake, connection, " ".join(rows.query for rows in parts))
+    return parts
 
 
 def _keyed_rows(
-    project: Project, connection: Connection, ledger: Ledger, parts: list[Staged], has_key: bool
+    project: Project, connection: Connection, ledger: Ledger, parts: list[Rows], has_key: bool
 ) -> str:
     queries = []
     for part in parts:
-        slot = "_slot" if "_slot" in describe(connection, part.query) else "0"
+        columns = describe(connection, part.query)
+        slot = "_slot" if "_slot" in columns else "0"
+        is_extra = "_is_extra" if "_is_extra" in columns else "false"
         kind = f"{part.source_table}/{part.by_product}" if part.by_product else part.source_table
         digest = ledger.maker.digest(project, connection, kind, f"({slot} || ':') || _source_id")
         queries.append(
             f"""SELECT *, {literal(part.source_table)} AS _source_table, {slot} = 0 AS _is_first,
-                {slot} > 0 OR {bool(part.by_product)} AS _fanned_out
+                {slot} > 0 OR {is_extra} OR {bool(part.by_product)} AS _fanned_out
                 {f", {digest} AS _digest" if has_key else ""}
             FROM ({part.query})"""
         )
@@ -74,26 +85,27 @@ def _person_of(table: OmopTable) -> str:
 
 def write_key_map(project: Project, task: TableTask) -> Table | None:
     """The key map of a linked table, or None if there is nothing to link to."""
-    source, ledger = task.conversion.source, task.conversion.ledger
+    conversion, ledger = task.conversion, task.conversion.ledger
     with project.connect() as connection:
         if task.name == EVENTS:
-            query = _event_keys(project, connection, source, ledger)
-        elif parts := _staged(project, connection, source, task.name):
+            query = _event_keys(project, connection, conversion)
+        elif parts := _staged(project, connection, conversion, task.name):
             query = f"""SELECT _source_id AS source_id, _key AS key,
                     {_person_of(CLINICAL_TABLES[task.name])} AS person
                 FROM ({_keyed_rows(project, connection, ledger, parts, True)}) WHERE _is_first"""
         else:
             return None
-        work = source.site.dataset("work")
+        work = conversion.source.site.dataset("work")
         return project.lake.write_table(connection, work, query) if query else None
 
 
-def _event_keys(project: Project, connection: Connection, source: Source, ledger: Ledger) -> str:
+def _event_keys(project: Project, connection: Connection, conversion: Conversion) -> str:
     """Only the rows that some link names are mapped, as most submissions have no such links."""
+    ledger = conversion.ledger
     connection.execute("CREATE TABLE named (source_table VARCHAR, source_id VARCHAR)")
     for table in CLINICAL_TABLES.values():
         links = [column for column in table.links if column.link_chosen_by]
-        for part in _staged(project, connection, source, table.name) if links else ():
+        for part in _staged(project, connection, conversion, table.name) if links else ():
             for link in (c for c in links if c.name in describe(connection, part.query)):
                 connection.execute(
                     f"""INSERT INTO named
@@ -110,7 +122,7 @@ def _event_keys(project: Project, connection: Connection, source: Source, ledger
                 query=f"""FROM ({part.query}) WHERE _source_id IN (SELECT source_id FROM named
                     WHERE source_table = {literal(part.source_table)})"""
             )
-            for part in _staged(project, connection, source, table.name)
+            for part in _staged(project, connection, conversion, table.name)
             if part.source_table in wanted and not part.by_product
         ]
         if parts and table.key:
@@ -125,7 +137,7 @@ def _event_keys(project: Project, connection: Connection, source: Source, ledger
 def write_table(project: Project, task: TableTask) -> Written:
     conversion, table, lake = task.conversion, CLINICAL_TABLES[task.name], project.lake
     with project.connect() as connection:
-        parts = _staged(project, connection, conversion.source, table.name)
+        parts = _staged(project, connection, conversion, table.name)
         if not parts:
             return Written(empty_table(table), {}, {}, [])
         rows = _keyed_rows(project, connection, conversion.ledger, parts, bool(table.key))
@@ -137,20 +149,26 @@ def write_table(project: Project, task: TableTask) -> Written:
             key=table.lake_key,
             links=table.lake_links,
         )
-        counts = records(
-            connection,
-            f"""SELECT _source_table AS name, count(*) AS rows, count_if(_fanned_out) AS extra,
-                bit_or(_cleared_links) AS cleared
-            FROM {lake.scan(written)} GROUP BY ALL""",
-        )
+        rows_out, fanned_out, cleared_bits = count_rows(connection, lake.scan(written))
         cleared = [
             finding
             for bit, link in enumerate(table.links)
-            if any(row["cleared"] >> bit & 1 for row in counts)
+            if cleared_bits >> bit & 1
             for finding in _cleared(connection, lake.scan(written), table, link, bit)
         ]
-    rows_out = {row["name"]: row["rows"] for row in counts}
-    return Written(written, rows_out, {row["name"]: row["extra"] for row in counts}, cleared)
+    return Written(written, rows_out, fanned_out, cleared)
+
+
+def count_rows(connection: Connection, rows: str) -> tuple[dict[str, int], dict[str, int], int]:
+    """By source table, all rows and those fanned out; and the links that any row has lost."""
+    counts = records(
+        connection,
+        f"""SELECT _source_table AS name, count(*) AS rows, count_if(_fanned_out) AS extra,
+            bit_or(bit_or(_cleared_links)) OVER () AS cleared
+        FROM {rows} GROUP BY name""",
+    )
+    rows_out, fanned_out = ({row["name"]: row[n] for row in counts} for n in ("rows", "extra"))
+    return rows_out, fanned_out, counts[0]["cleared"] if counts else 0
 
 
 # Columns that stay in the private lake: where a row came from, and what was done to it.

@@ -186,7 +186,7 @@ def _column_findings(table: SourceTable, file: ParsedFile) -> list[Finding]:
             file=file.member.name,
         )
 
-    unknown = list(file.read.unknown_columns)
+    unknown = [name for name in file.read.unknown_columns if not table.ignores(name)]
     # Without a header, the headings are a patient's values: they are counted and never shown.
     if (missing := _missing_columns(table, file)) and (file.read.rows or unknown):
         message = f"The header of {table.name} has no column {_listed(missing)}."

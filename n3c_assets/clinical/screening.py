@@ -1,25 +1,29 @@
 """Which parsed rows go on: copies merge, and rows with a bad key or no parent are quarantined."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from n3c_assets.clinical.link_targets import target_table
 from n3c_assets.clinical.quarantine import Quarantined, quarantine_rows
-from n3c_assets.clinical.sources.model import Parent, SentTable, Source, SourceTable
-from n3c_assets.core.engine import Connection, scalar
+from n3c_assets.clinical.sources.model import Parent, RowRule, SentTable, Source, SourceTable
+from n3c_assets.core.engine import Connection, records, scalar
+from n3c_assets.core.findings import LINES_SHOWN, Finding
 from n3c_assets.core.lake import StoredFile
 from n3c_assets.core.project import Project
-from n3c_assets.core.sql import identifier, identifiers, literal
+from n3c_assets.core.sql import identifier, identifiers, literal, literals
 from n3c_assets.core.tasks import run_tasks
+from n3c_assets.core.text import counted
 
 
 class Screened(NamedTuple):
     table: SentTable
     quarantined: Quarantined
     merged: int
-    # Carried-over rows that no longer fit. They are not this submission's fault.
-    lapsed: int
+    # Rows that hold no fact, and carried-over ones that no longer fit. Neither is a fault.
+    skipped: int
+    findings: tuple[Finding, ...] = ()
 
 
 class _TableTask(NamedTuple):
@@ -53,27 +57,67 @@ def screen(project: Project, source: Source, archive: StoredFile) -> dict[str, S
 def after(source: Source, screened: Mapping[str, Screened]) -> Source:
     """The source without the rows that screening took out."""
     sent = {**source.sent, **{name: result.table for name, result in screened.items()}}
-    return Source(source.site, source.model, sent, source.vocabulary)
+    return replace(source, sent=sent)
 
 
 def _screen_table(project: Project, task: _TableTask) -> Screened:
-    source, lake = task.source, project.lake
-    sent = source.sent[task.name]
+    source, lake, work = task.source, project.lake, task.source.site.dataset("work")
+    sent, declared = source.sent[task.name], source.model.tables[task.name]
     with project.connect() as connection:
         find_dropped_rows(project, connection, source, task.name)
-        dropped = lake.write_table(
-            connection, source.site.dataset("work"), "SELECT _file, _line FROM dropped"
-        )
+        dropped = lake.write_table(connection, work, "SELECT _file, _line FROM dropped")
         merged = scalar(connection, "SELECT count(*) FROM dropped WHERE reason IS NULL")
-        table = sent.model_copy(update={"dropped": dropped})
+        rows, ordinals = source.rows(lake, task.name), None
+        if declared.identity and scalar(connection, "SELECT count(*) FROM repeated"):
+            ordinals = lake.write_table(connection, work, _ordinals(declared, rows))
+        table = sent.model_copy(update={"dropped": dropped, "ordinals": ordinals})
         if sent.carried_over:
             unread = sum(file.read.unread_rows + file.read.malformed_rows for file in sent.files)
             return Screened(table, Quarantined(), merged, dropped.rows - merged + unread)
-        refused = "SELECT * FROM dropped WHERE reason IS NOT NULL"
+        skips = literals(["", *(rule.reason for rule in declared.rules if rule.action == "skip")])
+        skipped = scalar(connection, f"SELECT count(*) FROM dropped WHERE reason IN ({skips})")
+        refused = f"SELECT * FROM dropped WHERE reason NOT IN ({skips})"
         quarantined = quarantine_rows(
             lake, connection, source.site, task.archive, task.name, sent, refused
         )
-        return Screened(table, quarantined, merged, 0)
+        return Screened(table, quarantined, merged, skipped, _noted(connection, declared, rows))
+
+
+def _ordinals(table: SourceTable, rows: str) -> str:
+    """Rows are numbered in file order, so that correcting a value moves no key."""
+    return f"""SELECT _file, _line,
+            row_number() OVER (PARTITION BY {", ".join(table.identity)} ORDER BY _file, _line) - 1
+                AS _ordinal
+        FROM (SELECT * EXCLUDE (_ordinal) FROM {rows})
+        ANTI JOIN (FROM dropped WHERE reason IS NULL) USING (_file, _line)
+        WHERE {_identity_hash(table)} IN (FROM repeated) QUALIFY _ordinal > 0"""
+
+
+def _meeting(rule: RowRule, rows: str) -> str:
+    return (
+        f"SELECT _file, _line, {literal(rule.reason)} AS reason FROM {rows} WHERE {rule.condition}"
+    )
+
+
+def _noted(connection: Connection, table: SourceTable, rows: str) -> tuple[Finding, ...]:
+    return tuple(
+        Finding(
+            severity="warn" if rule.action == "warn" else "info",
+            rule="unread_values" if rule.action == "warn" else "skipped_rows",
+            message=f"{counted(group['count'], 'row')} "
+            f"{'noted' if rule.action == 'warn' else 'left out'}: {rule.reason}.",
+            table=table.name,
+            **group,
+        )
+        for rule in table.rules
+        if rule.action != "refuse"
+        for group in records(
+            connection,
+            f"""SELECT _file AS file, count(*) AS count, min(_line, {LINES_SHOWN}) AS lines
+            FROM ({_meeting(rule, rows)})
+            GROUP BY ALL ORDER BY count DESC, file LIMIT 10""",
+        )
+    )
 
 
 def find_dropped_rows(project: Project, connection: Connection, source: Source, name: str) -> None:
@@ -85,7 +129,9 @@ def find_dropped_rows(project: Project, connection: Connection, source: Source, 
     faults = [_orphans(project, connection, source, rows, parent) for parent in table.parents]
     if table.key:
         faults.insert(0, _without_key(table, rows))
-    if (table.key or table.merges_copies) and _find_repeats(connection, table, rows):
+    faults[:0] = (_meeting(rule, rows) for rule in table.rules if rule.action != "warn")
+    merges = table.key or table.merges_copies
+    if (merges or table.identity) and _find_repeats(connection, table, rows) and merges:
         faults.append(_repeats(table, rows))
     nothing = "SELECT '' AS _file, 0::BIGINT AS _line, '' AS reason LIMIT 0"
     ranked = " UNION ALL ".join(
@@ -104,7 +150,7 @@ def _without_key(table: SourceTable, rows: str) -> str:
 
 
 def _identity_hash(table: SourceTable) -> str:
-    return f"hash({identifiers(table.key or table.columns)})"
+    return f"hash({', '.join(table.identity) or identifiers(table.key or table.columns)})"
 
 
 def _find_repeats(connection: Connection, table: SourceTable, rows: str) -> bool:

@@ -2,6 +2,7 @@
 
 from pydantic import ByteSize, Field
 
+from n3c_assets.clinical.mapping import settings as mapping
 from n3c_assets.clinical.privacy import settings as privacy
 from n3c_assets.clinical.quality import settings as quality
 from n3c_assets.core.settings import Section
@@ -30,4 +31,4 @@ class SubmissionSettings(Section):
     )
 
 
-SECTIONS = (SubmissionSettings, *quality.SECTIONS, *privacy.SECTIONS)
+SECTIONS = (SubmissionSettings, *mapping.SECTIONS, *quality.SECTIONS, *privacy.SECTIONS)

@@ -3,9 +3,12 @@
 from contextlib import suppress
 from pathlib import Path
 
+from n3c_assets.clinical.cdm import Cdm
 from n3c_assets.clinical.conversion import convert
 from n3c_assets.clinical.digests import inputs_digest
 from n3c_assets.clinical.keys.hashing import SITE_KEY_SECRET, key_maker
+from n3c_assets.clinical.mapping import unmapped
+from n3c_assets.clinical.mapping.fixes import load_fixes
 from n3c_assets.clinical.notices import send_notice
 from n3c_assets.clinical.parsing import parse_zip
 from n3c_assets.clinical.privacy.settings import PrivacySettings
@@ -29,6 +32,7 @@ from n3c_assets.clinical.submissions import (
     make_current,
     record_arrival,
 )
+from n3c_assets.clinical.units.variables import load_variables
 from n3c_assets.clinical.verdicts import Outcome, Verdict, read_verdict, store_verdict
 from n3c_assets.clinical.vocabulary import current_vocabulary
 from n3c_assets.clinical.zip_names import today
@@ -129,8 +133,15 @@ def convert_site(project: Project, site: Site) -> SiteOmop | None:
             return None
         maker = key_maker(project, SITE_KEY_SECRET, site.id)
         vocabulary, parsed = current_vocabulary(project), stored.notes.parsed
+        if vocabulary is None and site.cdm is not Cdm.OMOP:
+            raise InputError(
+                f"{site.abbreviation} sends {site.cdm}, and no vocabulary is loaded to map it.",
+                "Download one from athena.ohdsi.org, run `n3c vocab load PATH`, and ingest the zip "
+                "again.",
+            )
         vocabulary_version = vocabulary.version if vocabulary else 0
-        inputs = inputs_digest(project, stored.version, vocabulary_version, PrivacySettings)
+        rules = (PrivacySettings, load_fixes(project, site), load_variables(project))
+        inputs = inputs_digest(project, stored.version, vocabulary_version, rules)
         if omop and omop.notes.inputs == inputs:
             return omop
         source = Source(site, source_model(site.cdm), parsed.tables, vocabulary)
@@ -144,6 +155,7 @@ def convert_site(project: Project, site: Site) -> SiteOmop | None:
             findings=(*parsed.findings, *converted.findings),
             balances=tuple(converted.balances),
         )
-        contents = Contents(tables=converted.tables, meta=notes.model_dump())
+        files = dict(zip([unmapped.FILE], converted.unmapped.files, strict=False))
+        contents = Contents(tables=converted.tables, files=files, meta=notes.model_dump())
         project.lake.publish(site.dataset("omop"), contents)
         return site_omop(project, site)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from n3c_assets.clinical.catalogue import VOCABULARY_TABLES, OmopTable
+from n3c_assets.clinical.mapping.shortcuts import SHORTCUTS
 from n3c_assets.clinical.packages import match_tables, member_file, package_members
 from n3c_assets.clinical.settings import SubmissionSettings
 from n3c_assets.core.archives import Member
-from n3c_assets.core.engine import Connection, records
+from n3c_assets.core.engine import Connection, records, scalar
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.lake import Contents, Dataset, Lake, StoredFile, Table
 from n3c_assets.core.project import Project
@@ -36,6 +38,34 @@ class Vocabulary:
         return lake.scan(self.dataset.tables[table])
 
 
+class VocabularyScans(NamedTuple):
+    """What mapping reads, each for after FROM, and the ids of the vocabularies."""
+
+    concept: str
+    mappings: str
+    ingredients: str
+    names: list[str]
+
+
+def vocabulary_scans(lake: Lake, vocabulary: Vocabulary | None) -> VocabularyScans:
+    """With no vocabulary, the tables are empty."""
+    files = vocabulary.dataset.files if vocabulary else {}
+    mappings, ingredients = (
+        lake.scan(Table(columns=shortcut.columns, files=(files[name],) if name in files else ()))
+        for name, shortcut in SHORTCUTS.items()
+    )
+    if vocabulary is None:
+        concept = lake.scan(_empty(VOCABULARY_TABLES["concept"]))
+        return VocabularyScans(concept, mappings, ingredients, [])
+    names = vocabulary.dataset.meta["vocabularies"]
+    return VocabularyScans(vocabulary.scan(lake, "concept"), mappings, ingredients, names)
+
+
+def _empty(table: OmopTable) -> Table:
+    columns = {column: kind.sql for column, kind in table.types.items()}
+    return Table(columns=columns, key=table.lake_key)
+
+
 def current_vocabulary(project: Project) -> Vocabulary | None:
     dataset = project.lake.current(DATASET)
     return Vocabulary(dataset) if dataset else None
@@ -55,17 +85,28 @@ def load_vocabulary(project: Project, path: Path) -> Vocabulary:
             for member in found.get(name, ()):
                 files += _load_file(project.lake, connection, path, member, table)
                 advance(member.size)
-            columns = {column: kind.sql for column, kind in table.types.items()}
-            tables[name] = Table(columns=columns, files=tuple(files), key=table.lake_key)
+            tables[name] = _empty(table).with_files(files)
         if not tables["concept"].rows:
             raise InputError(f"The CONCEPT table in {path} has no rows.", "Download it again.")
-        labels = records(
-            connection,
-            f"SELECT vocabulary_version FROM {project.lake.scan(tables['vocabulary'])} "
-            "WHERE vocabulary_id = 'None'",
-        )
-    label = (labels and labels[0]["vocabulary_version"]) or ""
-    return Vocabulary(project.lake.publish(DATASET, Contents(tables=tables, meta={"label": label})))
+        contents = _with_shortcuts(project.lake, connection, tables)
+    return Vocabulary(project.lake.publish(DATASET, contents))
+
+
+def _with_shortcuts(lake: Lake, connection: Connection, tables: dict[str, Table]) -> Contents:
+    for name, table in tables.items():
+        connection.execute(f"CREATE VIEW {name} AS FROM {lake.scan(table)}")
+    files = {
+        name: file
+        for name, shortcut in SHORTCUTS.items()
+        for file in lake.write_table(connection, DATASET, shortcut.query).files
+    }
+    label = "SELECT min(vocabulary_version) FROM vocabulary WHERE vocabulary_id = 'None'"
+    names = "SELECT DISTINCT vocabulary_id FROM concept WHERE vocabulary_id IS NOT NULL ORDER BY 1"
+    meta = {
+        "label": scalar(connection, label) or "",
+        "vocabularies": [name for (name,) in connection.execute(names).fetchall()],
+    }
+    return Contents(tables=tables, files=files, meta=meta)
 
 
 def _load_file(

@@ -1,9 +1,10 @@
 """DuckDB, set up once per process so that concurrent tasks share its threads and memory."""
 
+import json
 import os
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -126,6 +127,15 @@ def describe(connection: Connection, query: str) -> dict[str, str]:
     """A query's column names and DuckDB types."""
     relation = connection.sql(query)
     return dict(zip(relation.columns, map(str, relation.types), strict=True))
+
+
+def create_table(
+    connection: Connection, name: str, columns: Mapping[str, str], rows: Iterable[Sequence[Any]]
+) -> None:
+    """A small table from Python's rows. As JSON they need neither pyarrow nor a query each."""
+    data = json.dumps([dict(zip(columns, row, strict=True)) for row in rows])
+    listed = f"from_json({literal(data)}, {literal(json.dumps([columns]))})"
+    connection.execute(f"CREATE TABLE {name} AS SELECT unnest({listed}, max_depth := 2)")
 
 
 def write_parquet(connection: Connection, query: str, path: Path, *, ordered: bool = False) -> int:

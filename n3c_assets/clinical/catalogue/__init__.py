@@ -45,6 +45,8 @@ class Column:
     privacy: Privacy | None
     # None if CDM 5.3 has no such column.
     name_in_5_3: str | None
+    # Whether we compute it, and no version of the CDM has it.
+    is_added: bool = False
 
     @property
     def holds_key(self) -> bool:
@@ -70,6 +72,11 @@ class OmopTable:
         return tuple(c for c in self.columns.values() if c.holds_key and not c.is_key)
 
     @property
+    def cdm_columns(self) -> dict[str, Column]:
+        """The columns that an OMOP site can send."""
+        return {name: column for name, column in self.columns.items() if not column.is_added}
+
+    @property
     def types(self) -> dict[str, ColumnType]:
         return {name: column.type for name, column in self.columns.items()}
 
@@ -93,6 +100,7 @@ def catalogue_rows(name: str) -> list[dict[str, str]]:
 
 def _column(row: dict[str, str]) -> Column:
     link, _, chosen_by = row["link"].partition("by ")
+    older = row["name_in_5_3"]
     return Column(
         name=row["column"],
         type=ColumnType(row["type"]),
@@ -101,7 +109,8 @@ def _column(row: dict[str, str]) -> Column:
         link=link,
         link_chosen_by=chosen_by,
         privacy=Privacy(row["privacy"]) if row["privacy"] else None,
-        name_in_5_3=None if row["name_in_5_3"] == "-" else row["name_in_5_3"] or row["column"],
+        name_in_5_3=None if older in ("-", "+") else older or row["column"],
+        is_added=older == "+",
     )
 
 

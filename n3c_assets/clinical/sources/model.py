@@ -1,15 +1,18 @@
 """What a source model declares, and what its adapter is given and gives back."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import Any, Literal, NamedTuple, Self
 
+from n3c_assets.clinical.mapping.value_sets import ValueSets
 from n3c_assets.clinical.sites import Site
+from n3c_assets.clinical.sources.parts import Part
 from n3c_assets.clinical.vocabulary import Vocabulary
 from n3c_assets.core.archives import Member
 from n3c_assets.core.engine import Connection
 from n3c_assets.core.lake import Lake, Record, StoredFile, Table
-from n3c_assets.core.project import Project
 from n3c_assets.core.sql import identifier, literal
 from n3c_assets.core.tables import ColumnType, ReadTable
 
@@ -21,6 +24,14 @@ class Parent(NamedTuple):
     table: str = ""
     # Where the table varies, the column that says which it is.
     chosen_by: str = ""
+
+
+class RowRule(NamedTuple):
+    """Rows that meet a condition are quarantined, left out as holding no fact, or only reported."""
+
+    action: Literal["refuse", "skip", "warn"]
+    reason: str
+    condition: str
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,18 @@ class SourceTable:
     merges_copies: bool = True
     # Whether the last released rows stand in when the file is absent.
     carries_over: bool = False
+    # Without a key: the SQL for what tells rows apart. Rows that share it get an `_ordinal`.
+    identity: tuple[str, ...] = ()
+    # Further columns that the header must have, and patterns for those that we do not read.
+    needs: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+    rules: tuple[RowRule, ...] = ()
+    # Whether its exporter declares more rows in DATA_COUNTS than it writes.
+    is_overcounted: bool = False
+
+    def ignores(self, heading: str) -> bool:
+        name = re.sub(r"\W+", "_", heading.strip().lower())
+        return any(fnmatchcase(name, pattern) for pattern in self.ignored)
 
     @property
     def readable(self) -> dict[str, ColumnType]:
@@ -44,7 +67,7 @@ class SourceTable:
 
     @property
     def needed_columns(self) -> tuple[str, ...]:
-        return (*self.key, *(parent.column for parent in self.parents))
+        return (*self.key, *(parent.column for parent in self.parents), *self.needs)
 
 
 class ParsedFile(Record):
@@ -60,6 +83,8 @@ class SentTable(Record):
     files: tuple[ParsedFile, ...]
     carried_over: bool = False
     dropped: Table | None = None
+    # The `_file`, `_line` and `_ordinal` of rows that repeat an earlier row's identity.
+    ordinals: Table | None = None
 
     @property
     def rows_read(self) -> int:
@@ -68,9 +93,13 @@ class SentTable(Record):
     def scan(self, lake: Lake, table: SourceTable) -> str:
         """The rows, with every declared column and their `_file` and `_line`, for after FROM."""
         parts = " UNION ALL ".join(_declared_columns(lake, table, file) for file in self.files)
-        if not self.dropped or not self.dropped.rows:
-            return f"({parts})"
-        return f"(FROM ({parts}) ANTI JOIN {lake.scan(self.dropped)} USING (_file, _line))"
+        rows = f"({parts})"
+        if self.dropped and self.dropped.rows:
+            rows = f"(FROM {rows} ANTI JOIN {lake.scan(self.dropped)} USING (_file, _line))"
+        if self.ordinals and self.ordinals.rows:
+            return f"""(SELECT * REPLACE (coalesce(_ordinal, 0) AS _ordinal)
+                FROM {rows} LEFT JOIN {lake.scan(self.ordinals)} USING (_file, _line))"""
+        return f"(SELECT *, 0 AS _ordinal FROM {rows})" if table.identity else rows
 
 
 def _declared_columns(lake: Lake, table: SourceTable, file: ParsedFile | None) -> str:
@@ -86,28 +115,20 @@ def _declared_columns(lake: Lake, table: SourceTable, file: ParsedFile | None) -
     return f"SELECT {', '.join(values)}, {literal(file.member.name)} AS _file, _line FROM {rows}"
 
 
-class Staged(NamedTuple):
-    """Rows for one OMOP table that come from one source table.
-
-    The query has any of the OMOP table's columns but its key, with the source's ids as text in the
-    links, and also `_file`, `_line` and `_source_id`. Links find the row with that `_source_id`.
-    Where one source row gives several, `_slot` numbers them from 0.
-    """
-
-    source_table: str
-    query: str
-    # Names a further kind of row that the same source rows give, such as a visit's payer.
-    by_product: str = ""
-
-
 @dataclass(frozen=True)
 class SourceModel:
     tables: Mapping[str, SourceTable]
     person_table: str
-    # The queries for one OMOP table. It may be called on any worker, and more than once.
-    stage: Callable[[Project, Connection, "Source", str], list[Staged]]
+    # Says, in SQL, what the tables hold.
+    adapt: Callable[[ValueSets], Iterable[Part]]
+    # Whether the site has chosen its concept ids itself, as OMOP and its dialects do.
+    sends_concepts: bool = False
     # Tables that may be in a zip and are not read.
     unread_tables: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, tables: Iterable[SourceTable], **fields: Any) -> Self:
+        return cls({table.name: table for table in tables}, **fields)
 
 
 @dataclass(frozen=True)
@@ -118,6 +139,8 @@ class Source:
     model: SourceModel
     sent: Mapping[str, SentTable]
     vocabulary: Vocabulary | None
+    # Working tables, which queries read just as they do the sent ones.
+    lookups: Mapping[str, Table] = field(default_factory=dict)
 
     def has_rows(self, name: str) -> bool:
         return name in self.sent and self.sent[name].rows_read > 0
@@ -127,4 +150,17 @@ class Source:
         table = self.model.tables[name]
         if self.has_rows(name):
             return self.sent[name].scan(lake, table)
-        return f"({_declared_columns(lake, table, None)})"
+        ordinal = ", 0 AS _ordinal" if table.identity else ""
+        return f"(SELECT *{ordinal} FROM ({_declared_columns(lake, table, None)}))"
+
+    def with_lookup(self, name: str, table: Table) -> Self:
+        return replace(self, lookups={**self.lookups, name: table})
+
+    def bound(self, lake: Lake, connection: Connection, query: str) -> str:
+        """The query, once the connection has a view for each `sent.<table>` that it names."""
+        statements = ["CREATE SCHEMA IF NOT EXISTS sent"]
+        for name in set(re.findall(r"\bsent\.(\w+)", query)) & {*self.lookups, *self.model.tables}:
+            rows = lake.scan(self.lookups[name]) if name in self.lookups else self.rows(lake, name)
+            statements.append(f"CREATE VIEW IF NOT EXISTS sent.{identifier(name)} AS FROM {rows}")
+        connection.execute(";".join(statements))
+        return query

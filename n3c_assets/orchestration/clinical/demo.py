@@ -26,8 +26,10 @@ class _Hospital(NamedTuple):
 
 _HOSPITALS = (
     _Hospital("north", Cdm.OMOP, 400),
-    _Hospital("south", Cdm.OMOP, 250),
-    _Hospital("east", Cdm.OMOP, 300),
+    _Hospital("south", Cdm.PCORNET, 250),
+    _Hospital("east", Cdm.ACT, 300),
+    _Hospital("central", Cdm.TRINETX, 250),
+    _Hospital("harbour", Cdm.PEDSNET, 200),
     _Hospital("west", Cdm.OMOP, 200, lost_persons=0.05),
 )
 

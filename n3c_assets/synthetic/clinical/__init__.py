@@ -5,12 +5,21 @@ from pathlib import Path
 from n3c_assets.clinical.cdm import Cdm
 from n3c_assets.clinical.sites import check_abbreviation
 from n3c_assets.core.project import Project
+from n3c_assets.synthetic.clinical.act import act_files
 from n3c_assets.synthetic.clinical.export import EXTRACT_DATE, write_zip
-from n3c_assets.synthetic.clinical.omop import omop_tables
+from n3c_assets.synthetic.clinical.omop import omop_files, pedsnet_files
+from n3c_assets.synthetic.clinical.pcornet import pcornet_files
 from n3c_assets.synthetic.clinical.population import create_population
+from n3c_assets.synthetic.clinical.trinetx import trinetx_files
 from n3c_assets.synthetic.clinical.vocabulary import write_vocabulary
 
-_TABLES = {Cdm.OMOP: omop_tables}
+_TABLES = {
+    Cdm.OMOP: omop_files,
+    Cdm.PCORNET: pcornet_files,
+    Cdm.ACT: act_files,
+    Cdm.TRINETX: trinetx_files,
+    Cdm.PEDSNET: pedsnet_files,
+}
 
 
 def write_submission(

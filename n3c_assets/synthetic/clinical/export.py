@@ -1,4 +1,4 @@
-"""Packing tables into a zip as N3C's Python exporter does."""
+"""Packing tables into a zip as N3C's Python exporter, or TriNetX's, does."""
 
 import shutil
 import zipfile
@@ -9,13 +9,16 @@ from pathlib import Path
 from n3c_assets.clinical.cdm import Cdm
 from n3c_assets.core.engine import Connection, describe, scalar
 from n3c_assets.core.sql import identifier, literal
+from n3c_assets.synthetic.clinical.layouts import File
 
 EXTRACT_DATE = date(2024, 4, 1)
+_VERSIONS = {Cdm.PCORNET: "6.0", Cdm.ACT: "2.0", Cdm.TRINETX: ""}
+_NOT_COUNTED = "_MAP"
 
 
 def write_zip(
     connection: Connection,
-    tables: Mapping[str, str],
+    tables: Mapping[str, File],
     abbreviation: str,
     cdm: Cdm,
     scratch: Path,
@@ -23,15 +26,15 @@ def write_zip(
 ) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
 
-        def add(name: str, query: str) -> int:
-            rows = _write_csv(connection, query, scratch / "table.csv")
+        def add(name: str, file: File) -> int:
+            rows = _write_csv(connection, file, scratch / "table.csv", cdm is not Cdm.TRINETX)
             add_file(archive, scratch / "table.csv", name)
             return rows
 
-        counts = [(name, add(f"DATAFILES/{name}.csv", query)) for name, query in tables.items()]
-        declared = ", ".join(str(count) for count in counts if "CONTROL_MAP" not in count[0])
-        add("DATA_COUNTS.csv", f"FROM (VALUES {declared}) AS counts (table_name, row_count)")
-        add("MANIFEST.csv", _manifest(abbreviation, cdm))
+        counts = [(name, add(f"DATAFILES/{name}.csv", file)) for name, file in tables.items()]
+        declared = ", ".join(str(count) for count in counts if not count[0].endswith(_NOT_COUNTED))
+        add("DATA_COUNTS.csv", File(f"FROM (VALUES {declared}) AS counts (table_name, row_count)"))
+        add("MANIFEST.csv", File(_manifest(abbreviation, cdm)))
 
 
 def add_file(archive: zipfile.ZipFile, file: Path, name: str) -> None:
@@ -40,11 +43,16 @@ def add_file(archive: zipfile.ZipFile, file: Path, name: str) -> None:
         shutil.copyfileobj(source, target, 1 << 20)
 
 
-def _write_csv(connection: Connection, query: str, path: Path) -> int:
-    columns = (f"{identifier(n)} AS {identifier(n.upper())}" for n in describe(connection, query))
-    options = r"DELIMITER '|', FORCE_QUOTE *, NEW_LINE '\r\n', PRESERVE_ORDER true"
-    copy = f"COPY (SELECT {', '.join(columns)} FROM ({query})) TO {literal(path)} ({options})"
-    return int(scalar(connection, copy))
+def _write_csv(connection: Connection, file: File, path: Path, quoted: bool) -> int:
+    filled = describe(connection, file.query)
+    columns = (
+        f"{identifier(name) if name in filled else 'NULL'} AS {identifier(name.upper())}"
+        for name in file.columns or filled
+    )
+    quoting = r"FORCE_QUOTE *, NEW_LINE '\r\n'" if quoted else "QUOTE ''"
+    query = f"SELECT {', '.join(columns)} FROM ({file.query})"
+    options = f"DELIMITER '|', {quoting}, PRESERVE_ORDER true"
+    return int(scalar(connection, f"COPY ({query}) TO {literal(path)} ({options})"))
 
 
 def _manifest(abbreviation: str, cdm: Cdm) -> str:
@@ -54,7 +62,7 @@ def _manifest(abbreviation: str, cdm: Cdm) -> str:
         "contact_name": "Data team",
         "contact_email": "data@example.org",
         "cdm_name": cdm.spellings[0].upper(),
-        "cdm_version": "5.3.1",
+        "cdm_version": _VERSIONS.get(cdm, "5.3.1"),
         "vocabulary_version": "",
         "n3c_phenotype_yn": "Y",
         "n3c_phenotype_version": "4.0",

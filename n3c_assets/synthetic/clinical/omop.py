@@ -1,4 +1,7 @@
-"""The synthetic population as an OMOP 5.3 site exports it."""
+"""The synthetic population as an OMOP 5.3 site, or a PEDSnet one, exports it."""
+
+from n3c_assets.synthetic.clinical.layouts import File, control_map
+from n3c_assets.synthetic.clinical.vocabulary import SOURCE_IDS
 
 _EHR = 32817
 
@@ -19,8 +22,29 @@ def _when(stem: str) -> str:
     return f"happened::DATE AS {stem}_date, happened AS {stem}_datetime"
 
 
-def omop_tables() -> dict[str, str]:
-    """A query for each file."""
+def omop_files() -> dict[str, File]:
+    files = {name: File(query) for name, query in _queries().items()}
+    return files | {"N3C_CONTROL_MAP": control_map("person_id")}
+
+
+def pedsnet_files() -> dict[str, File]:
+    """Some outpatient visits have PEDSnet's own concept, and some conditions are not standard."""
+    changes = {
+        "VISIT_OCCURRENCE": """* REPLACE (if(visit_concept_id = 9202
+            AND visit_occurrence_id % 4 = 0, 2000000469, visit_concept_id) AS visit_concept_id)""",
+        "CONDITION_OCCURRENCE": f"""* REPLACE (condition_concept_id
+            + if(condition_occurrence_id % 4 = 0, {SOURCE_IDS}, 0) AS condition_concept_id),
+            NULL AS poa_concept_id""",
+        "MEASUREMENT": "*, measurement_date AS measurement_result_date, 0 AS priority_concept_id",
+    }
+    files = omop_files()
+    return files | {
+        name: File(f"SELECT {columns} FROM ({files[name].query})")
+        for name, columns in changes.items()
+    }
+
+
+def _queries() -> dict[str, str]:
     return {
         "PERSON": """SELECT person AS person_id, sex AS gender_concept_id,
                 birth_year AS year_of_birth, birth_month AS month_of_birth,
@@ -52,14 +76,11 @@ def omop_tables() -> dict[str, str]:
         "MEASUREMENT": _events(
             "Measurement",
             "measurement",
-            f"{_when('measurement')}, value AS value_as_number, unit_id AS unit_concept_id",
+            f"""{_when("measurement")}, value AS value_as_number, result AS value_as_concept_id,
+            unit_id AS unit_concept_id""",
         ),
         "OBSERVATION": _events("Observation", "observation", _when("observation")),
         "DEATH": f"""SELECT person AS person_id, died AS death_date, {_EHR} AS death_type_concept_id
             FROM persons WHERE died IS NOT NULL ORDER BY person""",
         "LOCATION": "SELECT town AS location_id, city, state, zip FROM towns ORDER BY town",
-        "N3C_CONTROL_MAP": """SELECT person - person % 3 AS case_person_id, person % 3 AS buddy_num,
-                person AS control_person_id
-            FROM persons WHERE buddy_num > 0 AND case_person_id IN (SELECT person FROM persons)
-            ORDER BY person""",
     }

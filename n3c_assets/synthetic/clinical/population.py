@@ -25,7 +25,8 @@ def create_population(connection: Connection, persons: int, seed: int) -> None:
     random = np.random.default_rng(seed)
     codes = file_literal(Path(__file__).parent / "codes.csv")
     connection.execute(
-        f"""CREATE TABLE codes AS FROM read_csv({codes}, types = {{code: 'VARCHAR'}});
+        f"""CREATE TABLE codes AS
+            FROM read_csv({codes}, types = {{code: 'VARCHAR', source_code: 'VARCHAR'}});
         CREATE TABLE towns AS
             FROM (VALUES {", ".join(str((n, *town)) for n, town in enumerate(_TOWNS, 1))})
             AS towns (town, city, state, zip)"""
@@ -90,6 +91,8 @@ def _draw_events(connection: Connection, random: np.random.Generator, visits: in
         """CREATE TABLE events AS SELECT event, person, visit, concept_id,
             started + to_minutes((progress * minutes)::BIGINT) AS happened,
             round(median * exp(spread * deviation), 2) AS value,
+            CASE WHEN domain = 'Measurement' AND median IS NULL
+                THEN if(deviation > 0.6, 45884084, 45878583) END AS result,
             CASE WHEN domain = 'Drug' THEN days::INTEGER END AS days
         FROM drawn_events JOIN visits USING (visit) JOIN codes USING (concept_id)"""
     )

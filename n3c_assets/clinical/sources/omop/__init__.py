@@ -1,56 +1,52 @@
 """OMOP CDM 5.3 and 5.4."""
 
-from n3c_assets.clinical.catalogue import CLINICAL_TABLES, TABLES, OmopTable
-from n3c_assets.clinical.sources.model import Parent, Source, SourceModel, SourceTable, Staged
-from n3c_assets.core.engine import Connection
-from n3c_assets.core.project import Project
-from n3c_assets.core.tables import ColumnType
+from collections.abc import Iterator
 
-# Exporters number no row of the control map, so its contents identify it.
-_CONTROL_MAP_ID = "to_json([case_person_id, buddy_num::VARCHAR, control_person_id])::VARCHAR"
-_BIRTH = (
-    "REPLACE (coalesce(year_of_birth, year(birth_datetime)) AS year_of_birth, "
-    "coalesce(month_of_birth, month(birth_datetime)) AS month_of_birth)"
+from n3c_assets.clinical.catalogue import CLINICAL_TABLES, TABLES
+from n3c_assets.clinical.mapping.event_tables import EVENT_COLUMNS
+from n3c_assets.clinical.mapping.value_sets import ValueSets
+from n3c_assets.clinical.sources.common import (
+    LINE,
+    control_map_rows,
+    control_map_table,
+    omop_rows,
+    omop_table,
 )
+from n3c_assets.clinical.sources.model import SourceModel
+from n3c_assets.clinical.sources.parts import Events, Part
+from n3c_assets.core.sql import literal
+
+_SENT = [n for n, table in CLINICAL_TABLES.items() if table.cdm_columns and n != "control_map"]
+_BIRTH = """coalesce(year_of_birth, year(birth_datetime)) AS year_of_birth,
+    coalesce(month_of_birth, month(birth_datetime)) AS month_of_birth"""
 
 
-def _source_table(table: OmopTable) -> SourceTable:
-    is_control_map = table.name == "control_map"
-    types = {
-        name: ColumnType.ID if column.holds_key else column.type
-        for name, column in table.columns.items()
-    }
-    if table.name == "person":
-        types["birth_datetime"] = ColumnType.BIRTH
-    return SourceTable(
-        name=table.name,
-        columns=types,
-        key=() if is_control_map else table.lake_key,
-        parents=tuple(Parent(c.name, c.link, c.link_chosen_by) for c in table.links if c.required),
-        aliases=("n3c_control_map",) if is_control_map else (),
-        older_names={
-            name: column.name_in_5_3
-            for name, column in table.columns.items()
-            if column.name_in_5_3 and column.name_in_5_3 != name
-        },
-        carries_over=table.name in ("note", "note_nlp"),
-    )
+def _events(name: str) -> Events:
+    """A row that the site could not map has its source value as a code, for local maps to find."""
+    names = EVENT_COLUMNS[name]
+    columns = ", ".join(f"{own} AS {common}" for common, own in names.items())
+    query = f"""SELECT {columns}, {CLINICAL_TABLES[name].key or "NULL::VARCHAR"} AS _source_id,
+            CASE WHEN coalesce({names["concept_id"]}, 0) = 0 THEN {names["source_value"]} END
+                AS code,
+            {literal(name)} AS system, {LINE}
+        FROM sent.{name}"""
+    return Events(name, name, query)
 
 
-def _stage(project: Project, _: Connection, source: Source, name: str) -> list[Staged]:
-    if not source.has_rows(name):
-        return []
-    key = CLINICAL_TABLES[name].key
-    source_id = _CONTROL_MAP_ID if name == "control_map" else key or "NULL::VARCHAR"
-    columns = f"* {f'EXCLUDE ({key})' if key else ''} {_BIRTH if name == 'person' else ''}"
-    rows = source.rows(project.lake, name)
-    return [Staged(name, f"SELECT {columns}, {source_id} AS _source_id FROM {rows}")]
+def _adapt(_: ValueSets) -> Iterator[Part]:
+    for name in _SENT:
+        if name in EVENT_COLUMNS:
+            yield _events(name)
+        else:
+            yield omop_rows(name, _BIRTH if name == "person" else "")
+    yield control_map_rows("person_id")
 
 
-MODEL = SourceModel(
-    tables={name: _source_table(table) for name, table in CLINICAL_TABLES.items()},
+MODEL = SourceModel.of(
+    [*map(omop_table, _SENT), control_map_table("person", "person_id")],
     person_table="person",
-    stage=_stage,
+    adapt=_adapt,
+    sends_concepts=True,
     unread_tables=(
         *(name for name in TABLES if name not in CLINICAL_TABLES),
         "attribute_definition",

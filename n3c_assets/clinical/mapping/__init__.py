@@ -1,0 +1,1 @@
+"""From source codes to standard concepts, and from coded events to OMOP tables."""

@@ -1,0 +1,69 @@
+"""PEDSnet: OMOP with further columns, its own visit concepts, and a table of immunisations."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from n3c_assets.clinical.mapping import concepts
+from n3c_assets.clinical.mapping.value_sets import ValueSets
+from n3c_assets.clinical.sources import omop
+from n3c_assets.clinical.sources.common import LINE, declare, omop_rows
+from n3c_assets.clinical.sources.model import Parent, SourceModel, SourceTable
+from n3c_assets.clinical.sources.parts import Events, Part, Rows
+from n3c_assets.core.tables import ColumnType
+
+# PEDSnet's additions to OMOP's tables, and the names and ages that its network adds.
+_ADDED = """*_age_in_months *_concept_name *_order_date* *_result_date* *_operator_concept_id
+    *_source_value *_source_concept_id site* death_cause_id death_impute_concept_id
+    dispense_as_written_concept_id dose_unit_concept_id eff_* effective_drug_dose frequency
+    language_concept_id placement_concept_id pn_gestational_age poa_concept_id priority_concept_id
+    specialty_concept_id specimen_concept_id *_period_*time"""
+_UNREAD = """adt_occurrence drug_iv_pilot hash_token lab_site_mapping location_fips location_history
+    measurement_organism specialty visit_payer"""
+_IMMUNIZATION = declare(
+    "immunization",
+    """immunization_id:id person_id:id visit_occurrence_id:id provider_id:id
+    immunization_concept_id:integer immunization_source_concept_id:integer
+    immunization_source_value immunization_date:date immunization_datetime:datetime
+    immunization_dose:float imm_dose_unit_source_value imm_route_concept_id:integer
+    imm_route_source_value imm_lot_num""",
+    "imm_* immunization_type_concept_id procedure_occurrence_id site*",
+    key=("immunization_id",),
+    parents=(Parent("person_id", "person"),),
+)
+_BIRTH = """coalesce(year_of_birth, year(birth_datetime), year(birth_date)) AS year_of_birth,
+    coalesce(month_of_birth, month(birth_datetime), month(birth_date)) AS month_of_birth"""
+
+
+def _extended(table: SourceTable) -> SourceTable:
+    more = {"birth_date": ColumnType.BIRTH} if table.name == "person" else {}
+    return replace(table, columns={**table.columns, **more}, ignored=tuple(_ADDED.split()))
+
+
+def _adapt(concept: ValueSets) -> Iterator[Part]:
+    kind = concept("pedsnet_visit", "visit_concept_id::VARCHAR", "visit_concept_id")
+    own = {"person": _BIRTH, "visit_occurrence": f"{kind} AS visit_concept_id"}
+    for part in omop.MODEL.adapt(concept):
+        is_own = isinstance(part, Rows) and part.table in own
+        yield omop_rows(part[0], own[part[0]]) if is_own else part
+    yield Events(
+        "drug_exposure",
+        "immunization",
+        f"""SELECT immunization_id AS _source_id, person_id, visit_occurrence_id, provider_id,
+            immunization_concept_id AS concept_id, immunization_source_value AS source_value,
+            immunization_source_concept_id AS source_concept_id, immunization_date AS start_date,
+            immunization_datetime AS start_datetime, immunization_date AS end_date,
+            {concepts.EHR} AS type_concept_id, immunization_dose AS quantity,
+            imm_dose_unit_source_value AS dose_unit_source_value, imm_lot_num AS lot_number,
+            imm_route_concept_id AS route_concept_id, imm_route_source_value AS route_source_value,
+            {LINE}
+        FROM sent.immunization""",
+    )
+
+
+MODEL = SourceModel.of(
+    [*map(_extended, omop.MODEL.tables.values()), _IMMUNIZATION],
+    person_table="person",
+    adapt=_adapt,
+    sends_concepts=True,
+    unread_tables=(*omop.MODEL.unread_tables, *_UNREAD.split()),
+)
