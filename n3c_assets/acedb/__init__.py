@@ -1,0 +1,1 @@
+"""ACeDB databases: `.ace` dumps and patches as facts with history."""

@@ -1,0 +1,52 @@
+"""Pairing the two ends of each XREF, so that a link is stored once."""
+
+from n3c_assets.acedb.models.schema import Attribute, Schema
+
+
+def pair_xrefs(schema: Schema) -> None:
+    ends = {
+        attribute: _other_end(attribute)
+        for model in schema.classes
+        for attribute in model.attributes
+        if attribute.slots and attribute.slots[0].xref
+    }
+    for attribute, other in ends.items():
+        marker = attribute.slots[0].xref
+        attribute.is_ignored = marker == "NOXREF"
+        if other is None or other is attribute or not _can_be_inbound(attribute) or other.inbound:
+            continue
+        is_plain_pair = marker == other.slots[0].xref == "XREF" and ends.get(other) is attribute
+        if marker == "INXREF" or (is_plain_pair and _claim(other) > _claim(attribute)):
+            _unify(owner=other, inbound=attribute)
+    for attribute, other in ends.items():
+        if other and not any(
+            end.owner or end.inbound or end.is_ignored for end in (attribute, other)
+        ):
+            attribute.mirror = other
+
+
+def _other_end(attribute: Attribute) -> Attribute | None:
+    """The attribute that an XREF names, if its first value leads back."""
+    slot = attribute.slots[0]
+    candidates = slot.target.attributes if slot.target else []
+    for other in candidates:
+        leads_back = other.slots and other.slots[0].target is attribute.model
+        if leads_back and other.tags[-1].lower() == slot.xref_tag.lower():
+            return other
+    return None
+
+
+def _can_be_inbound(attribute: Attribute) -> bool:
+    return len(attribute.slots) == 1 and not attribute.repeats and not attribute.inbound
+
+
+def _claim(attribute: Attribute) -> tuple[bool, bool, bool, str]:
+    """Of two plain ends, the one that says more owns the link."""
+    has_more = len(attribute.slots) > 1 or attribute.repeats
+    return has_more, attribute.slots[0].unique, attribute.is_component, attribute.name
+
+
+def _unify(owner: Attribute, inbound: Attribute) -> None:
+    if not owner.owner:
+        inbound.owner, owner.inbound = owner, inbound
+        owner.is_component |= inbound.is_component

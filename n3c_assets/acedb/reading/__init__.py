@@ -1,0 +1,1 @@
+"""From `.ace` files to a fact log, without looking at the database."""

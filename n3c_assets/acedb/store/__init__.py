@@ -1,0 +1,1 @@
+"""The database: its tables in the lake, and the ways in which facts get into them."""

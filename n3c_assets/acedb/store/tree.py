@@ -1,0 +1,280 @@
+"""An object in memory, with its history, and ACeDB's rules for adding to it.
+
+An entry is a tag with its values. A component's entry holds further entries: those of its hashes.
+Values that begin alike share their first nodes, so `Tag a` and `Tag a b` are one entry.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from n3c_assets.acedb.models import Attribute
+from n3c_assets.acedb.models.schema import Value
+from n3c_assets.acedb.reading.log import OWN
+from n3c_assets.acedb.store.tables import OPEN
+
+# From a value to the next node. Under None is the entry whose values end here.
+Node = dict[Value | None, Any]
+
+
+@dataclass(slots=True, eq=False)
+class Holder:
+    """An object or a component."""
+
+    entity: int = 0
+    until: int = OPEN
+    groups: dict[Attribute, "Group"] = field(default_factory=dict)
+
+    def group(self, attribute: Attribute) -> "Group":
+        group = self.groups.get(attribute)
+        if group is None:
+            group = self.groups[attribute] = Group()
+        return group
+
+    def entries(self) -> list["Entry"]:
+        return [entry for group in self.groups.values() for entry in group.entries]
+
+    def live_entries(self) -> list["Entry"]:
+        return [entry for entry in self.entries() if entry.until == OPEN]
+
+    def live(self, attribute: Attribute, values: Sequence[Value] = ()) -> list["Entry"]:
+        """The current entries whose values start with these."""
+        group = self.groups.get(attribute)
+        return list(_below(group.node(values))) if group else []
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Entry(Holder):
+    parent: Holder
+    attribute: Attribute
+    values: list[Value]
+    # The transaction of each value, or of the tag if there is none.
+    txs: list[int]
+    origin: int = OWN
+    # Entries are shown in this order.
+    position: int = 0
+    temp_id: bytes | None = None
+    # The rows that hold it, their `until`, and whether they must be written again.
+    facts: list[int] = field(default_factory=list)
+    stored_until: int = OPEN
+    is_changed: bool = False
+
+    @property
+    def order(self) -> tuple[bool, int]:
+        return not self.origin & OWN, self.position
+
+    def end(self, tx: int, ended: list["Entry"]) -> None:
+        if tx >= self.until:
+            return
+        if self.until == OPEN:
+            self.parent.groups[self.attribute].retire(self, tx)
+            ended.append(self)
+        self.until = tx
+        for child in self.entries():
+            child.end(tx, ended)
+
+
+class Group:
+    """The entries of one attribute, past and present."""
+
+    __slots__ = ("_root", "entries", "latest")
+
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        # Past entries matter only to an addition that is no later than this.
+        self.latest = -OPEN
+        # The current entries by their values, indexed when first needed.
+        self._root: Node | None = None
+
+    def node(self, values: Sequence[Value] = ()) -> Node:
+        if self._root is None:
+            self._root = {}
+            for entry in self.entries:
+                self.index(entry)
+        node = self._root
+        for value in values:
+            node = node.get(value, {})
+        return node
+
+    def append(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        if self._root is not None:
+            self.index(entry)
+
+    def index(self, entry: Entry) -> None:
+        if entry.until != OPEN:
+            self.latest = max(self.latest, entry.until)
+            return
+        node = self.node()
+        for value in entry.values:
+            node = node.setdefault(value, {})
+        node[None] = entry
+
+    def retire(self, entry: Entry, tx: int) -> None:
+        nodes = [self.node()]
+        self.latest = max(self.latest, tx)
+        for value in entry.values:
+            nodes.append(nodes[-1][value])
+        del nodes[-1][None]
+        for depth in range(len(entry.values), 0, -1):
+            if not nodes[depth]:
+                del nodes[depth - 1][entry.values[depth - 1]]
+
+    def past(self, since: int) -> list[Entry]:
+        self.node()
+        return [e for e in self.entries if since <= e.until < OPEN] if since <= self.latest else []
+
+
+def add_by_stamp(new: Entry, ended: list[Entry]) -> Entry:
+    """Add an entry from a dump, where the latest stamp wins. Gives the entry that now holds it."""
+    rivals = list(_rivals(new))
+    later = [theirs for _, theirs, ours in rivals if theirs > ours]
+    new.until = min([new.until, new.parent.until, *later])
+    when = max(new.txs)
+    same = _same_live(new) if new.until == OPEN or not later else None
+    past = [
+        entry
+        for entry in new.parent.group(new.attribute).past(when)
+        if _overlap(entry, new)
+        and entry.txs[0] <= new.until
+        # Within one stamp, A then B then A leaves A; but an earlier import has had its say.
+        and (when < entry.until or entry.stored_until == when or new.until != OPEN)
+    ]
+    if same is None and past:
+        return _merge(past[0], new, ended)
+    for rival, theirs, ours in rivals:
+        if theirs <= ours:
+            rival.end(ours, ended)
+    return _merge(same, new, ended) if same else _insert(new)
+
+
+def add_in_order(new: Entry, now: int, ended: list[Entry]) -> Entry:
+    """Add an entry from a patch, where the last line wins."""
+    same = _same_live(new)
+    rivals = list(_rivals(new))
+    past = (e for e in new.parent.group(new.attribute).past(max(new.txs) + 1) if _overlap(e, new))
+    is_outdated = any(theirs > ours for _, theirs, ours in rivals) or any(past)
+    if is_outdated:
+        # Its own stamp would put it before what it overrules.
+        new.txs = [now] * len(new.txs)
+    for rival in [rival for rival, _, _ in rivals if rival.until == OPEN]:
+        rival.end(max(new.txs), ended)
+    return _merge(same, new, ended) if same else _insert(new)
+
+
+def has_rival(new: Entry) -> bool:
+    return any(rival.until == OPEN for rival, _, _ in _rivals(new))
+
+
+def copied(entry: Entry, parent: Holder, since: int) -> Entry:
+    """An entry without its hashes, to be added to another holder."""
+    return Entry(
+        parent=parent,
+        attribute=entry.attribute,
+        values=list(entry.values),
+        txs=[max(tx, since) for tx in entry.txs],
+        origin=entry.origin,
+        position=entry.position,
+    )
+
+
+def copy_below(entries: list[Entry], parent: Holder, since: int, ended: list[Entry]) -> None:
+    for entry in entries:
+        copy = add_in_order(copied(entry, parent, since), since, ended)
+        copy_below([e for e in entry.entries() if e.until == entry.until], copy, since, ended)
+
+
+def _below(node: Node) -> Iterator[Entry]:
+    pending = [node]
+    while pending:
+        for value, following in pending.pop().items():
+            if value is None:
+                yield following
+            else:
+                pending.append(following)
+
+
+def _overlap(one: Entry, other: Entry) -> bool:
+    return all(a == b for a, b in zip(one.values, other.values, strict=False))
+
+
+def _fork(old: Entry, new: Entry) -> int | None:
+    """The position at which a UNIQUE keeps two entries of an attribute from standing together."""
+    for at, (one, other) in enumerate(zip(old.values, new.values, strict=False)):
+        if one != other:
+            return at if _excludes(new, at, one) else None
+    return None
+
+
+def _excludes(new: Entry, at: int, other: Value) -> bool:
+    if at:
+        # A REPEAT is one run of values, which is replaced as a whole only if the first is UNIQUE.
+        return new.attribute.slot_after(new.values[: min(at, len(new.attribute.slots))]).unique
+    return new.attribute.slots[0].unique and new.attribute.excludes(other, new.values[0])
+
+
+def _rivals(new: Entry) -> Iterator[tuple[Entry, int, int]]:
+    """The entries that exclude this one, each with the transactions at which the two part."""
+    groups = new.parent.groups
+    for attribute in new.attribute.rivals:
+        if attribute in groups:
+            for entry in (*new.parent.live(attribute), *groups[attribute].past(new.txs[0])):
+                yield entry, entry.txs[0], new.txs[0]
+    group = groups.get(new.attribute)
+    if group is None or not new.attribute.has_unique_slot:
+        return
+    node = group.node()
+    for at, value in enumerate(new.values):
+        if at >= new.attribute.key_length:
+            for other, following in node.items():
+                if other is not None and other != value and _excludes(new, at, other):
+                    yield from ((entry, entry.txs[at], new.txs[at]) for entry in _below(following))
+        node = node.get(value, {})
+    for entry in group.past(min(new.txs)):
+        if (fork := _fork(entry, new)) is not None:
+            yield entry, entry.txs[fork], new.txs[fork]
+
+
+def _same_live(new: Entry) -> Entry | None:
+    """The current entry that this one repeats, continues or is the beginning of."""
+    node = new.parent.group(new.attribute).node()
+    for value in new.values:
+        if value not in node:
+            shorter: Entry | None = node.get(None)
+            return shorter
+        node = node[value]
+    exact: Entry | None = node.get(None)
+    return exact or min(_below(node), key=lambda e: (e.txs, e.order), default=None)
+
+
+def _insert(new: Entry) -> Entry:
+    new.parent.group(new.attribute).append(new)
+    return new
+
+
+def _merge(old: Entry, new: Entry, ended: list[Entry]) -> Entry:
+    is_longer = len(new.values) > len(old.values)
+    if is_longer and (not old.values or old.until != new.until):
+        # A bare tag gives way to its first value.
+        if new.until == OPEN and old.until != OPEN and old.values:
+            new.until = old.until
+        if not old.values:
+            old.end(new.txs[0], ended)
+        return _insert(new)
+    before = (list(old.txs), old.origin)
+    if old.attribute.is_lightweight:
+        if is_longer or len(new.values) == len(old.values):
+            old.txs = [new.txs[0] if is_longer else min(old.txs[0], new.txs[0])] * len(new.txs)
+    elif new.values or not old.values:
+        old.txs[: len(new.txs)] = [*map(min, old.txs, new.txs), *new.txs[len(old.txs) :]]
+    if is_longer:
+        group = old.parent.group(old.attribute)
+        if old.until == OPEN:
+            group.retire(old, -OPEN)
+        old.values, old.temp_id = new.values, new.temp_id
+        group.index(old)
+    if new.origin & OWN and not old.origin & OWN:
+        old.position = new.position
+    old.origin |= new.origin
+    old.is_changed |= (old.txs, old.origin) != before
+    return old

@@ -1,0 +1,1 @@
+"""The ACeDB part of the asset graph."""
