@@ -13,3 +13,8 @@ def contents(project, prefixes):
             for dataset in datasets.values()
             for name, table in dataset.tables.items()
         }
+
+
+def is_only_names_and_settings(call, project):
+    """Workers on this machine could open the project's folder, so no call may name it."""
+    return len(call) < 200_000 and bytes(project.home) not in call

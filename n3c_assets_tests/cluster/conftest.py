@@ -1,5 +1,6 @@
 import pytest
 
+from n3c_assets.core.cluster import client
 from n3c_assets_tests.servers.dask import dask_cluster
 from n3c_assets_tests.servers.postgres import postgres_server
 from n3c_assets_tests.servers.relay import Relay
@@ -31,3 +32,17 @@ def cluster():
 def postgres():
     with postgres_server() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def sent_calls():
+    """Every call that goes to the scheduler, with its task's name."""
+    sent, submit = [], client._submit
+
+    def record(connection, name, calls):
+        sent.extend((name, call) for call in calls)
+        return submit(connection, name, calls)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(client, "_submit", record)
+        yield sent

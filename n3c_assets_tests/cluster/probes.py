@@ -14,6 +14,12 @@ def whereabouts(project, item):
     return item, os.getpid(), project.home, project.settings(DropSettings).poll_seconds
 
 
+def nap(project, seconds):
+    started = time.time()
+    time.sleep(seconds)
+    return started, os.getpid()
+
+
 def secret_digest(project, name):
     secret = project.secret(name)
     return secret and hashlib.sha256(secret.get_secret_value().encode()).hexdigest()

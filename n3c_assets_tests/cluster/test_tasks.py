@@ -32,6 +32,12 @@ def test_tasks_run_on_the_workers_with_the_callers_settings(spread, cluster, mon
     assert set(polls) == {7}
 
 
+def test_tasks_start_in_order_and_none_waits_behind_a_long_one(spread):
+    (_, busy), *short = run(spread, probes.nap, [3, *[0] * 11])
+    assert short == sorted(short)
+    assert busy not in {process for _, process in short}
+
+
 def test_a_tasks_own_tasks_stay_on_its_worker(spread):
     for processes in run(spread, probes.nested, [2, 2]):
         assert len(processes) == 1

@@ -13,6 +13,10 @@ from .seaweedfs import S3_ENVIRONMENT
 _ROOT = Path(__file__).parents[2]
 # Every address is given: left to itself, Dask finds its own by aiming at a public one.
 _LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+_AS_DEPLOYED = {
+    "DASK_DISTRIBUTED__SCHEDULER__WORKER_SATURATION": "1",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+}
 
 
 class Worker(NamedTuple):
@@ -61,7 +65,7 @@ class DaskCluster:
         inherited = {n: value for n, value in os.environ.items() if not n.startswith("N3C_")}
         own = {"HOME": str(folder), "TMPDIR": str(folder), "PYTHONPATH": _ROOT}
         command = [sys.executable, "-m", "dask", *arguments, *_LOOPBACK, *self._tls]
-        environment = inherited | own | S3_ENVIRONMENT
+        environment = inherited | own | S3_ENVIRONMENT | _AS_DEPLOYED
         return self._stack.enter_context(
             running(command, folder / "log", ready, cwd=folder, env=environment)
         )

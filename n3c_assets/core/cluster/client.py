@@ -5,11 +5,15 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from concurrent.futures import CancelledError
+from operator import itemgetter
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
+import dask
 import distributed
+from dask.task_spec import Task
 
 from n3c_assets.core.cluster.errands import SOFTWARE, prepare_errand, run_call
 from n3c_assets.core.errors import InputError, UnavailableError
@@ -31,27 +35,32 @@ def run_on_cluster(
     try:
         client = _client(project, settings)
         with prepare_errand(project) as errand:
-            executor = client.get_executor(pure=False)
-            futures = [
-                executor.submit(
-                    run_call,
-                    SOFTWARE,
-                    pickle.dumps((errand, task, item)),
-                    key=f"{task.__name__.strip('_')}-{uuid.uuid4().hex}",
-                )
-                for item in items
-            ]
+            calls = [pickle.dumps((errand, task, item)) for item in items]
+            futures = _submit(client, task.__name__.strip("_"), calls)
             try:
                 results = {}
                 for future in _as_completed(client, futures, settings):
-                    results[future] = _result(future, settings)
+                    results[future.key] = _result(future, settings)
                     advance(1)
-                return [results[future] for future in futures]
+                return [results[future.key] for future in futures]
             finally:
                 for future in futures:
-                    future.cancel()
+                    future.release()
     except distributed.client.ClosedClientError:
         raise _lost(settings) from None
+
+
+def _submit(client: Any, name: str, calls: list[bytes]) -> list[Any]:
+    """Calls start in their order, which puts the largest first."""
+    stage = f"{name}-{uuid.uuid4().hex}"
+    keys = [(stage, -number) for number in range(len(calls))]
+    # A producer waits on the scheduler for a free worker. Others are dealt out at once, blindly.
+    graph = {
+        key: Task(key, run_call, SOFTWARE, call, _data_producer=True)
+        for key, call in zip(keys, calls, strict=True)
+    }
+    with dask.annotate(priority=itemgetter(1)):
+        return list(client.get(graph, keys, sync=False))
 
 
 def _client(project: Project, settings: ClusterSettings) -> Any:
@@ -92,27 +101,37 @@ def _security(project: Project, settings: ClusterSettings) -> Any:
     )
 
 
-def _as_completed(
-    client: Any, futures: list[Future[bytes]], settings: ClusterSettings
-) -> Iterator[Future[bytes]]:
+def _as_completed(client: Any, futures: list[Any], settings: ClusterSettings) -> Iterator[Any]:
     """Dask would wait for ever for a worker. Tasks go first, as they make a cluster scale up."""
-    waiting, staffed_at = set(futures), time.monotonic()
+    done: SimpleQueue[Any] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(done.put)
+    waiting, staffed_at = len(futures), time.monotonic()
     while waiting:
-        done, waiting = wait(waiting, min(2, settings.wait_seconds), FIRST_COMPLETED)
-        yield from done
         try:
-            if done or client.nthreads():
-                staffed_at = time.monotonic()
-        except (OSError, AttributeError):
-            raise _lost(settings) from None
-        if time.monotonic() - staffed_at > settings.wait_seconds:
+            finished = done.get(timeout=min(2, settings.wait_seconds))
+        except Empty:
+            finished = None
+        if finished or _has_workers(client, settings):
+            staffed_at = time.monotonic()
+        elif time.monotonic() - staffed_at > settings.wait_seconds:
             raise UnavailableError(
                 f"The cluster {settings.scheduler} had no worker for {settings.wait_seconds:g} s.",
                 "Start workers, or raise cluster.wait_seconds, and run it again.",
             )
+        if finished:
+            waiting -= 1
+            yield finished
 
 
-def _result(future: Future[bytes], settings: ClusterSettings) -> Any:
+def _has_workers(client: Any, settings: ClusterSettings) -> bool:
+    try:
+        return bool(client.nthreads())
+    except (OSError, AttributeError):
+        raise _lost(settings) from None
+
+
+def _result(future: Any, settings: ClusterSettings) -> Any:
     try:
         result, error = pickle.loads(future.result())
     except distributed.KilledWorker:

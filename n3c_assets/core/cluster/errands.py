@@ -7,10 +7,11 @@ cannot open them, and the scheduler never carries them.
 
 import json
 import pickle
+import threading
 import traceback
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +28,9 @@ from n3c_assets.core.settings import LakeSettings
 
 # Tasks divide rows by DuckDB's hash(), which differs between its versions.
 SOFTWARE = f"n3c_assets {__version__} on DuckDB {duckdb.__version__}"
+_KEPT_SECONDS = 10
+_kept: dict[str, Project] = {}
+_kept_lock = threading.Lock()
 
 
 class Errand(NamedTuple):
@@ -87,9 +91,28 @@ def run_call(software: str, call: bytes) -> bytes:
                 "Install the same version everywhere.",
             )
         errand, task, item = pickle.loads(call)
-        return pickle.dumps((task(_stand_in(errand), item), None))
+        return pickle.dumps((task(_project_for(errand), item), None))
     except Exception as error:
         return pickle.dumps((None, _portable(error)))
+
+
+def _project_for(errand: Errand) -> Project:
+    """It is kept for a while with DuckDB open, as opening that takes longer than a small task."""
+    with _kept_lock:
+        if errand.envelope not in _kept:
+            project, closer = _stand_in(errand), ExitStack()
+            closer.enter_context(project.connect())
+            closer.callback(_kept.pop, errand.envelope)
+            _kept[errand.envelope] = project
+
+            def forget() -> None:
+                with _kept_lock:
+                    closer.close()
+
+            timer = threading.Timer(_KEPT_SECONDS, forget)
+            timer.daemon = True
+            timer.start()
+        return _kept[errand.envelope]
 
 
 def _stand_in(errand: Errand) -> Project:
