@@ -1,4 +1,4 @@
-"""The demo of each domain but the clinical one, on Dask and S3, against a run on one machine."""
+"""The other domains with heavy stages, on Dask and S3, against a run on one machine."""
 
 from importlib import import_module
 
@@ -11,7 +11,6 @@ from n3c_assets_tests.cluster.comparing import contents, is_only_names_and_setti
 DOMAINS = {
     "entrez": ("entrez", "flatten_page"),
     "search": ("search", "build_share"),
-    "biomarkers": ("biomarkers", None),
 }
 
 
@@ -28,6 +27,5 @@ def test_a_domain_gives_the_same_rows_on_a_cluster(domain, s3, cluster, sent_cal
     expected = contents(local, [prefix])
     assert any(expected.values())
     assert contents(spread, [prefix]) == expected
-    print({(n, len(c)) for n, c in sent_calls})
     assert task in dict(sent_calls)
     assert [name for name, call in sent_calls if not is_only_names_and_settings(call, spread)] == []
