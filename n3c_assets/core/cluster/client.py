@@ -11,8 +11,8 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-import dask
 import distributed
+from dask.base import annotate
 from dask.task_spec import Task
 
 from n3c_assets.core.cluster.errands import SOFTWARE, prepare_errand, run_call
@@ -59,7 +59,7 @@ def _submit(client: Any, name: str, calls: list[bytes]) -> list[Any]:
         key: Task(key, run_call, SOFTWARE, call, _data_producer=True)
         for key, call in zip(keys, calls, strict=True)
     }
-    with dask.annotate(priority=itemgetter(1)):
+    with annotate(priority=itemgetter(1)):
         return list(client.get(graph, keys, sync=False))
 
 
