@@ -28,7 +28,9 @@ _TABLE = "CSV, TSV, xlsx or Parquet, or the --out folder of an earlier command."
 def _workspace(context: typer.Context, **queries: object) -> Iterator["Project"]:
     """A throwaway lake, with the settings for cleaning and ranking of a project if there is one."""
     from n3c_assets.core.project import SETTINGS_FILE, Project, default_home
+    from n3c_assets.core.tasks import forgo_pandas
 
+    forgo_pandas()
     has_project = context.obj or (default_home() / SETTINGS_FILE).exists()
     document = open_project(context).document if has_project else {}
     with Project.temporary() as project:
@@ -130,8 +132,10 @@ def restore(
     ],
 ) -> None:
     """Rebuild the table that was cleaned, cell for cell."""
+    from n3c_assets.core.tasks import forgo_pandas
     from n3c_assets.entrez.files import restore_folder
 
+    forgo_pandas()
     plan = restore_folder(folder, out)
     result(f"{out}: {counted(plan.rows, 'row')}, {counted(len(plan.columns), 'column')}.")
 

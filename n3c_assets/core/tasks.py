@@ -60,12 +60,24 @@ def _executor(project: Project, python_bound: bool) -> Iterator[Executor]:
     cores = project.compute.cores
     if python_bound and cores > 1:
         # Forking a process that runs DuckDB's threads can deadlock.
-        with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn")) as processes:
+        spawning = multiprocessing.get_context("spawn")
+        with ProcessPoolExecutor(cores, spawning, forgo_pandas) as processes:
             yield processes
     else:
         # The connection keeps the shared database, and its caches, open between tasks.
         with project.connect(), ThreadPoolExecutor(cores) as threads:
             yield threads
+
+
+def forgo_pandas() -> None:
+    """For a process of ours that needs no pandas, which Arrow would take 0.3 s to import."""
+    sys.meta_path.insert(0, _NoPandas())
+
+
+class _NoPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("This process does without pandas.", name=name)
 
 
 @contextmanager

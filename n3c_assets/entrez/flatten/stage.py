@@ -17,17 +17,18 @@ from n3c_assets.core.project import Project
 from n3c_assets.core.tasks import run_tasks
 from n3c_assets.core.text import counted
 from n3c_assets.entrez.flatten.envelope import Envelope
+from n3c_assets.entrez.flatten.moulds import Row
 from n3c_assets.entrez.flatten.naming import snake_case
 from n3c_assets.entrez.flatten.pages import Page, read_page, uid_of
 from n3c_assets.entrez.flatten.repair import UnreadableError
-from n3c_assets.entrez.flatten.walk import Flattener, Row
+from n3c_assets.entrez.flatten.walk import Flattener
 from n3c_assets.entrez.tables import MAIN, TableWriter, column_types, unused
 
 MOST_PATHS = 5000
 REPAIRS, QUARANTINE = "repairs", "quarantine"
 _NUMBERS = ("_record", "_item", "_parent_item")
 # Below this many compressed bytes, starting processes takes longer than they save.
-_WORTH_PROCESSES_BYTES = 1 << 20
+_WORTH_PROCESSES_BYTES = 3 << 20
 
 
 class Flat(NamedTuple):

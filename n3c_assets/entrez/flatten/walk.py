@@ -3,15 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any
 
 from lxml import etree
 
+from n3c_assets.entrez.flatten.moulds import Moulds, Row, Rows
 from n3c_assets.entrez.flatten.naming import Place
 from n3c_assets.entrez.flatten.repair import Element, Repair, UnreadableError, parse
 from n3c_assets.entrez.tables import MAIN
-
-Row = dict[str, Any]
 
 _HTML = re.compile(r"<(p|div|span|a|br|ul|ol|h\d|table|font|i|b|u|em|strong|su[bp])\b", re.I)
 
@@ -24,19 +22,35 @@ class Flattener:
         self.paths: set[str] = set()
         self.newly_repeated: set[str] = set()
         self._root = Place(repeated, self.paths)
-        self._record = 0
-        self._rows: dict[str, list[Row]] = {}
+        self._moulds = Moulds(self._walk_if_sound)
+        self._rows: Rows = []
+        self._items: dict[str, int] = {}
         self._repairs: list[Repair] = []
 
     def add(self, number: int, source: str, xml: bytes) -> list[Repair]:
         """Add one record and return its repairs, or raise UnreadableError and add nothing."""
-        row: Row = {"_record": number, "_source": source}
-        self._record, self._rows, self._repairs = number, {}, []
+        rows, repairs = self._moulds.rows(xml), []
+        if rows is None:
+            rows, repairs = self._walk(xml), self._repairs
+        rows[0][1]["_source"] = source
+        for table, row in rows:
+            row["_record"] = number
+            self.tables[table].append(row)
+        return repairs
+
+    def _walk(self, xml: bytes) -> Rows:
+        """A record's rows, of which the first is that of `main`."""
+        row: Row = {"_record": 0, "_source": ""}
+        self._rows, self._items, self._repairs = [(MAIN, row)], {}, []
         self._read(parse(xml, self._repairs), self._root, row)
-        self.tables[MAIN].append(row)
-        for table, rows in self._rows.items():
-            self.tables[table] += rows
-        return self._repairs
+        return self._rows
+
+    def _walk_if_sound(self, xml: bytes) -> Rows | None:
+        try:
+            rows = self._walk(xml)
+        except UnreadableError:
+            return None
+        return None if self._repairs else rows
 
     def _read(self, element: Element, place: Place, row: Row, is_item: bool = False) -> None:
         # This runs for every element of millions of records, so `_put` is spelled out in it.
@@ -83,11 +97,11 @@ class Flattener:
             _put(row, place, f"{place.column}_markup", _inner_xml(element))
 
     def _new_row(self, place: Place, parent: Row) -> Row:
-        rows = self._rows.setdefault(place.table, [])
-        row: Row = {"_record": self._record, "_item": len(rows) + 1}
+        self._items[place.table] = item = self._items.get(place.table, 0) + 1
+        row: Row = {"_record": 0, "_item": item}
         if "_item" in parent:
             row["_parent_item"] = parent["_item"]
-        rows.append(row)
+        self._rows.append((place.table, row))
         return row
 
     def _read_fragment(self, text: str, place: Place, row: Row) -> bool:

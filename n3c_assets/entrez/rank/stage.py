@@ -43,7 +43,7 @@ def rank_studies(project: Project, merged: Dataset) -> Dataset:
 def read_ranking(project: Project, ranked: Dataset) -> pa.Table:
     with project.connect() as connection:
         rows = project.lake.scan(ranked.tables[RANKING])
-        return connection.execute(f"FROM {rows} ORDER BY rank").to_arrow_table()
+        return connection.sql(f"FROM {rows} ORDER BY rank").to_arrow_table()
 
 
 def rank_now(
@@ -79,7 +79,7 @@ def _ranking(project: Project, merged: Dataset, terms: Sequence[str], query: str
         for name, table in merged.tables.items():
             connection.execute(f"CREATE VIEW {name} AS FROM {project.lake.scan(table)}")
         weights = project.settings(EntrezSettings).weights
-        return connection.execute(ranking_query(weights, terms, query)).to_arrow_table()
+        return connection.sql(ranking_query(weights, terms, query)).to_arrow_table()
 
 
 def write_reports(
