@@ -138,8 +138,13 @@ def create_table(
     connection.execute(f"CREATE TABLE {name} AS SELECT unnest({listed}, max_depth := 2)")
 
 
-def write_parquet(connection: Connection, query: str, path: Path, *, ordered: bool = False) -> int:
+def write_parquet(
+    connection: Connection, query: str, path: Path, *, ordered: bool = False, columns: int = 0
+) -> int:
     """Write a query's rows and count them. `ordered` keeps the order that they are read in."""
     # Giving up early on a dictionary saves a sixth of the time where columns hold keys.
     options = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4096" + (", PRESERVE_ORDER true" * ordered)
+    # A row group is held in memory and written by one thread, so a wide table gets short ones.
+    if columns > 50:
+        options += f", ROW_GROUP_SIZE {max(2048, 2_500_000 // columns)}"
     return int(scalar(connection, f"COPY ({query}) TO {literal(path)} ({options})"))

@@ -199,7 +199,7 @@ def _read_text(
         table = _planned(names[:named] + used, options)
         carried = {"_blank": blank} | ({n: n for n in ("_line", "_last_line")} if tidied else {})
         query = plain_pass(scan, fields, table.columns, carried)
-        rows = write_parquet(connection, query, target, ordered=True)
+        rows = write_parquet(connection, query, target, ordered=True, columns=len(names))
         found = {"rows": rows, "title_lines": layout.header_line - 1, "headings": renamed}
         return table.model_copy(update=found)
 
