@@ -5,7 +5,7 @@ from typing import NamedTuple
 from n3c_assets.clinical.packages import member_file
 from n3c_assets.clinical.sites import Site
 from n3c_assets.clinical.sources.model import ParsedFile, SentTable
-from n3c_assets.core.engine import Connection, records, scalar
+from n3c_assets.core.engine import Connection, records
 from n3c_assets.core.findings import LINES_SHOWN, QUARANTINE_COLUMNS, Finding
 from n3c_assets.core.lake import Contents, Lake, StoredFile, Table
 from n3c_assets.core.sql import literal
@@ -35,10 +35,12 @@ def quarantine_rows(
 ) -> Quarantined:
     """Store the rows that the reader refused, and the `_file` and `_line` in `refused`."""
     stored: list[StoredFile] = []
+    found = connection.execute(f"SELECT DISTINCT _file FROM ({refused})").fetchall()
+    with_refused = {file_name for (file_name,) in found}
     for file in sent.files:
         later = f"SELECT _line, reason FROM ({refused}) WHERE _file = {literal(file.member.name)}"
         unreadable = file.read.unread_rows + file.read.malformed_rows
-        if unreadable or scalar(connection, f"SELECT count(*) FROM ({later})"):
+        if unreadable or file.member.name in with_refused:
             query = f"""
                 SELECT {literal(site.abbreviation)} AS source, {literal(file.member.name)} AS file,
                     line::BIGINT AS line, raw, reason

@@ -16,7 +16,15 @@ from n3c_assets.clinical.verdicts import find_verdict
 from n3c_assets.clinical.zip_names import date_and_revision, why_not_taken
 from n3c_assets.core.archives import Member
 from n3c_assets.core.errors import DidNotPassError, InputError
-from n3c_assets_tests.clinical.extracts import as_csv, person, rows, rules, visit, write_zip
+from n3c_assets_tests.clinical.extracts import (
+    as_csv,
+    measurement,
+    person,
+    rows,
+    rules,
+    visit,
+    write_zip,
+)
 
 SITE = Site(id=1, abbreviation="abc", name="", cdm="pedsnet", folder="abc")
 
@@ -175,3 +183,16 @@ def test_a_zip_of_other_compression_is_read(project, site, tmp_path):
     with zipfile.ZipFile(tmp_path / "extract.zip", "w", zipfile.ZIP_LZMA) as archive:
         archive.writestr("person.csv", as_csv([person(1)]))
     assert ingest(project, "abc", tmp_path / "extract.zip").outcome == "passed"
+
+
+def test_rows_of_many_parts_keep_their_own_file_and_line(project, submit):
+    parts = {
+        f"measurement_{part}.csv": as_csv([measurement(part * 10 + n, 1) for n in range(10)])
+        for part in range(30)
+    }
+    parts["measurement_7.csv"] += as_csv([measurement(999, 2)]).split("\n", 1)[1]
+
+    submit({"person": [person(1)], **parts})
+
+    assert rows(project, "SELECT count(*) FROM lds.measurement") == [(300,)]
+    assert rows(project, "SELECT file, line FROM quarantine.rows") == [("measurement_7.csv", 12)]

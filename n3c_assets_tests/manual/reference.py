@@ -37,14 +37,10 @@ def commands(command=None, words=("n3c",)):
     return {name: leaf for leaves in found for name, leaf in leaves.items()}
 
 
-def _parameter(parameter):
-    is_option = parameter.param_type_name == "option"
-    value = "|".join(getattr(parameter.type, "choices", ())) or parameter.metavar or ""
-    names = " / ".join([*parameter.opts, *parameter.secondary_opts]) if is_option else ""
-    default = getattr(parameter.default, "value", parameter.default)
-    shown = "" if default in (None, "", False, [], ()) else f"`{default}`"
-    name = f"{names} {value}".strip() or parameter.name.upper()
-    return f"`{name}`", "required" if parameter.required else shown, parameter.help
+def _parameters(command):
+    context = command.make_context("n3c", [], resilient_parsing=True)
+    records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
+    return [(f"`{name}`", meaning) for name, meaning in records]
 
 
 def _commands():
@@ -56,7 +52,7 @@ def _commands():
     )
     for words, command in commands().items():
         yield from (f"### {' '.join(words)}", _prose(command.help))
-        yield from _table(["Argument", "Default", "Meaning"], map(_parameter, command.params))
+        yield from _table(["Argument", "Meaning"], _parameters(command))
 
 
 def _setting(name, field):
@@ -78,6 +74,13 @@ def _settings():
         yield from _table(["Key", "Default", "Meaning"], rows)
 
 
+def _sources(node):
+    names = sorted(key.to_user_string() for key in node.parent_keys)
+    if len(names) > 8:
+        names = sorted({re.sub(r"/.*", "/*", name) for name in names})
+    return ", ".join(f"`{name}`" for name in names)
+
+
 def _graph():
     with tempfile.TemporaryDirectory() as empty:
         repository = build_definitions(Path(empty)).get_repository_def()
@@ -85,12 +88,13 @@ def _graph():
     nodes = sorted(graph.asset_nodes, key=lambda node: (node.group_name, node.key.path))
     yield "## Assets"
     yield from _table(
-        ["Group", "Asset", "Holds", "Checks"],
+        ["Group", "Asset", "Holds", "Built from", "Checks"],
         (
             (
                 node.group_name,
                 f"`{node.key.to_user_string()}`",
                 (node.description or "").split("\n\n")[0],
+                _sources(node),
                 ", ".join(sorted(key.name for key in node.check_keys)),
             )
             for node in nodes

@@ -22,6 +22,11 @@ class InPlace(ReadTable):
     # Each column's expression and type. Ids that are stored as numbers stay numbers.
     expressions: dict[str, tuple[str, str]]
 
+    @property
+    def shape(self) -> int:
+        """Each is as its site stored it, so none is read together with another."""
+        return id(self)
+
     def typed_rows(self, parquet: Path) -> str:
         columns = (f"{sql} AS {identifier(name)}" for name, (sql, _) in self.expressions.items())
         return f"(SELECT {', '.join(columns)}, file_row_number + 1 AS _line FROM {_scan(parquet)})"

@@ -1,6 +1,7 @@
 """What a source model declares, and what its adapter is given and gives back."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -13,7 +14,7 @@ from n3c_assets.clinical.vocabulary import Vocabulary
 from n3c_assets.core.archives import Member
 from n3c_assets.core.engine import Connection
 from n3c_assets.core.lake import Lake, Record, StoredFile, Table
-from n3c_assets.core.sql import identifier, literal
+from n3c_assets.core.sql import identifier
 from n3c_assets.core.tables import ColumnType, ReadTable
 
 
@@ -92,7 +93,10 @@ class SentTable(Record):
 
     def scan(self, lake: Lake, table: SourceTable) -> str:
         """The rows, with every declared column and their `_file` and `_line`, for after FROM."""
-        parts = " UNION ALL ".join(_declared_columns(lake, table, file) for file in self.files)
+        alike = defaultdict(list)
+        for file in self.files:
+            alike[file.read.shape].append(file)
+        parts = " UNION ALL ".join(_declared_columns(lake, table, same) for same in alike.values())
         rows = f"({parts})"
         if self.dropped and self.dropped.rows:
             rows = f"(FROM {rows} ANTI JOIN {lake.scan(self.dropped)} USING (_file, _line))"
@@ -102,17 +106,17 @@ class SentTable(Record):
         return f"(SELECT *, 0 AS _ordinal FROM {rows})" if table.identity else rows
 
 
-def _declared_columns(lake: Lake, table: SourceTable, file: ParsedFile | None) -> str:
-    present = file.read.columns if file else {}
+def _declared_columns(lake: Lake, table: SourceTable, files: list[ParsedFile]) -> str:
+    present = files[0].read.columns if files else {}
     values = []
     for name, kind in table.columns.items():
         sent = [identifier(n) for n in (name, table.older_names.get(name, "")) if n in present]
         value = f"coalesce({', '.join(sent)})" if len(sent) > 1 else "".join(sent)
         values.append(f"{value or f'NULL::{kind.sql}'} AS {identifier(name)}")
-    if file is None:
+    if not files:
         return f"SELECT {', '.join(values)}, '' AS _file, 0::BIGINT AS _line LIMIT 0"
-    rows = file.read.good_rows(lake.path(file.rows))
-    return f"SELECT {', '.join(values)}, {literal(file.member.name)} AS _file, _line FROM {rows}"
+    rows = files[0].read.good_rows_by_file({f.member.name: lake.path(f.rows) for f in files})
+    return f"SELECT {', '.join(values)}, _file, _line FROM {rows}"
 
 
 @dataclass(frozen=True)
@@ -151,7 +155,7 @@ class Source:
         if self.has_rows(name):
             return self.sent[name].scan(lake, table)
         ordinal = ", 0 AS _ordinal" if table.identity else ""
-        return f"(SELECT *{ordinal} FROM ({_declared_columns(lake, table, None)}))"
+        return f"(SELECT *{ordinal} FROM ({_declared_columns(lake, table, [])}))"
 
     def with_lookup(self, name: str, table: Table) -> Self:
         return replace(self, lookups={**self.lookups, name: table})

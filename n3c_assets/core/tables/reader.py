@@ -1,7 +1,7 @@
 """Reading a user's table into Parquet, with every row accounted for and traceable to its line."""
 
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +12,7 @@ import duckdb
 from n3c_assets.core.engine import Connection, describe, records, write_parquet
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.lake import Record
-from n3c_assets.core.sql import file_literal, identifier, identifiers, literal
+from n3c_assets.core.sql import file_literal, identifier, identifiers, literal, literals
 from n3c_assets.core.tables.layout import Layout, Quoting, column_names, find_layout
 from n3c_assets.core.tables.plain import (
     LONGEST_RECORD_BYTES,
@@ -58,20 +58,39 @@ class ReadTable(Record):
     ambiguous_columns: tuple[str, ...] = ()
     null_word: str = ""
 
+    @property
+    def shape(self) -> Hashable:
+        """Files of one shape can be read together, which spares a query plan for each."""
+        return tuple(self.columns), self.first_line, bool(self.blank_rows), bool(self.unread_rows)
+
     def all_rows(self, parquet: Path) -> str:
         """Every stored row, also with unread values, for use after FROM."""
-        line = f"file_row_number + {self.first_line}"
-        lines = f"{line} AS _line, {line} AS _last_line" if self.first_line else "_line, _last_line"
-        return (
-            f"(SELECT {identifiers([*self.columns, '_unread'])}, {lines} "
-            f"FROM read_parquet({file_literal(parquet)}, hive_partitioning = false)"
-            f"{' WHERE NOT _blank' if self.blank_rows else ''})"
-        )
+        return self._stored([parquet])
 
     def good_rows(self, parquet: Path) -> str:
         """The rows that were read whole, with their `_line`, for use after FROM."""
+        return self._good(self.all_rows(parquet))
+
+    def good_rows_by_file(self, parquets: Mapping[str, Path]) -> str:
+        """The good rows of files of this shape, with their file's name as `_file`."""
+        names, paths = literals(parquets), list(parquets.values())
+        if len(paths) == 1:
+            return f"(SELECT *, {names} AS _file FROM {self.good_rows(paths[0])})"
+        return self._good(self._stored(paths, f", [{names}][file_index::BIGINT + 1] AS _file"))
+
+    def _stored(self, parquets: list[Path], more: str = "") -> str:
+        line = f"file_row_number + {self.first_line}"
+        lines = f"{line} AS _line, {line} AS _last_line" if self.first_line else "_line, _last_line"
+        files = ", ".join(map(file_literal, parquets))
+        return (
+            f"(SELECT {identifiers([*self.columns, '_unread'])}, {lines}{more} "
+            f"FROM read_parquet([{files}], hive_partitioning = false)"
+            f"{' WHERE NOT _blank' if self.blank_rows else ''})"
+        )
+
+    def _good(self, rows: str) -> str:
         where = " WHERE _unread IS NULL" if self.unread_rows else ""
-        return f"(SELECT * EXCLUDE (_unread, _last_line) FROM {self.all_rows(parquet)}{where})"
+        return f"(SELECT * EXCLUDE (_unread, _last_line) FROM {rows}{where})"
 
     def unread_reasons(self, parquet: Path) -> str:
         """A query for the `line` and `reason` of rows with an unread value."""
