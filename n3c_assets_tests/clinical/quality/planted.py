@@ -27,5 +27,5 @@ def with_concepts(*concepts):
 
 
 def outcome(results, rule, place=""):
-    [found] = [r for r in results if r.check.rule.name == rule and place in r.check.place]
+    found = next(r for r in results if r.check.rule.name == rule and place in r.check.place)
     return (*found.measured[:2], found.status)

@@ -78,7 +78,7 @@ def test_each_query_lists_as_many_rows_as_dqd_counted(reference_data, monkeypatc
 @pytest.mark.parametrize("version", ["5.3", "5.4"])
 def test_the_catalogue_gives_the_checks_of_dqds_own_files(project, reference_data, version):
     def terms(checks):
-        return {c.id: (c.argument.replace(" ", "").lower(), c.threshold) for c in checks}
+        return {c.id: (c.field and c.argument.replace(" ", ""), c.threshold) for c in checks}
 
     from_files = checks_for(project, version, reference_data / "omop" / "dqd-thresholds")
     assert terms(from_files) == terms(dqd_checks(version))

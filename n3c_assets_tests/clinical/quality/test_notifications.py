@@ -141,7 +141,8 @@ def test_a_crash_is_told_without_its_message(tmp_path, hook):
     context = dg.build_run_status_sensor_context(
         "crashes", run.get_run_failure_event(), instance, run.dagster_run
     ).for_run_failure()
-    crashes(context, project=ProjectResource(home=str(project.home)))
+    with context:
+        crashes(context, project=ProjectResource(home=str(project.home)))
 
     [(_, body)] = hook.posts
     assert body["subject"] == "A run of any_job failed for abc"
