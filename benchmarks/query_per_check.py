@@ -25,7 +25,9 @@ def counts_one_by_one(path, version):
         for check in dqd_checks(version):
             if isinstance(plan := plan_for(database, check), Plan):
                 parts = (
-                    f"(SELECT count(*) FROM ({part.rows_query}))" if isinstance(part, Count) else part
+                    f"(SELECT count(*) FROM ({part.rows_query}))"
+                    if isinstance(part, Count)
+                    else part
                     for part in (plan.violated, plan.denominator)
                 )
                 found[check.id] = connection.execute("SELECT {}, {}".format(*parts)).fetchone()

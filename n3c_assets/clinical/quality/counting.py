@@ -3,15 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from n3c_assets.clinical.catalogue import TABLES
-from n3c_assets.clinical.quality.counts import Count, Join, merged, name_of, repeats
+from n3c_assets.clinical.quality.counts import Count, Join, filled, merged, name_of, repeats
 from n3c_assets.clinical.quality.database import Database
 from n3c_assets.core.engine import Connection, scalar
 from n3c_assets.core.project import Project
 from n3c_assets.core.tasks import run_tasks
 
+if TYPE_CHECKING:
+    from numpy import ndarray
+
+# Sorting hashes proves a key unique three times faster than grouping does. For fewer rows that
+# does not repay importing NumPy, and more would need too much memory.
+_WORTH_SORTING = range(200_000, 20_000_000)
 _READ_TABLE = re.compile(r"(?:FROM|JOIN) (\w+)")
 _NULL_TEST = re.compile(r"(t\.\w+) IS (NOT )?NULL")
 # Tables that may be huge, and their column of the concepts that a checked table uses.
@@ -82,31 +88,64 @@ def _run(
     return counted
 
 
-def tables_read(database: Database, query: str) -> set[str]:
+def _tables_read(database: Database, query: str) -> set[str]:
     return database.tables.keys() & _READ_TABLE.findall(query)
 
 
 def _count_table(project: Project, task: _Task) -> Counted:
-    queries = [count.rows_query for count in task.counts]
+    """Count what needs no join first, as that shows which columns are empty."""
+    queries = [count.rows_query for count in task.counts if count.only_if_used is None]
     queries += [f"FROM {one.table} {one.query}" for one in task.listings]
+    queries += {f"FROM {count.table} {count.source}" for count in task.counts}
     with project.connect() as connection:
-        read = tables_read(task.database, " ".join(queries))
+        read = _tables_read(task.database, " ".join(queries))
         task.database.create_views(project.lake, connection, read)
-        found = {c: scalar(connection, c.shortcut) or 0 for c in task.counts if c.shortcut}
-        scans: dict[tuple[str, Join | None], list[Count]] = defaultdict(list)
-        for count in (c for c in task.counts if not c.shortcut and not c.by):
-            link = count.join
-            multiplies = link and (link.table, link.key) not in task.unique
-            apart = link._replace(outputs=()) if link and multiplies else None
-            scans[_source(count), apart].append(count)
-        for (source, _), counts in scans.items():
-            found |= _aggregate(connection, source, counts, weighted=False)
-        by_value = [count for count in task.counts if count.by]
+        found = {c: _repeated_rows(connection, task.database, c) for c in task.counts if c.repeated}
+        plain = [c for c in task.counts if not (c.repeated or c.join or c.by)]
+        found |= _scan(connection, plain, task.unique)
+        rest = [
+            count
+            for count in task.counts
+            if count not in found
+            and not (
+                count.only_if_filled and found.get(filled(count.table, count.only_if_filled)) == 0
+            )
+        ]
+        found |= _scan(connection, [count for count in rest if not count.by], task.unique)
+        by_value = [count for count in rest if count.by]
         listed = [Count(one.table, by=(one.by,)) for one in task.listings if one.by]
         tallies = _create_tallies(connection, by_value + listed)
         _slice_vocabulary(connection, by_value, tallies, read)
         found |= _count_by_value(connection, by_value, tallies)
         return Counted(found, {one: _list(connection, one, tallies) for one in task.listings})
+
+
+def _repeated_rows(connection: Connection, database: Database, count: Count) -> int:
+    column = name_of(count.repeated)
+    rows = f"FROM {count.table} WHERE {column} IS NOT NULL"
+    if database.tables[count.table].rows in _WORTH_SORTING:
+        hashes = connection.execute(f"SELECT hash({column}) AS h {rows}").fetchnumpy()["h"]
+        ordered = cast("ndarray[Any, Any]", hashes)
+        ordered.sort()
+        if not (ordered[1:] == ordered[:-1]).any():
+            return 0
+    groups = f"SELECT count(*) AS n {rows} GROUP BY {column} HAVING n > 1"
+    return scalar(connection, f"SELECT sum(n) FROM ({groups})") or 0
+
+
+def _scan(
+    connection: Connection, counts: list[Count], unique: frozenset[tuple[str, str]]
+) -> dict[Count, int]:
+    """One scan makes all joins that add no rows. Each of the others needs its own."""
+    scans: dict[tuple[str, Join | None], list[Count]] = defaultdict(list)
+    for count in counts:
+        link = count.join
+        apart = link._replace(outputs=()) if link and (link.table, link.key) not in unique else None
+        scans[_source(count), apart].append(count)
+    found: dict[Count, int] = {}
+    for (source, _), group in scans.items():
+        found |= _aggregate(connection, source, group, weighted=False)
+    return found
 
 
 def _list(connection: Connection, listing: Listing, tallies: _Tallies) -> list[Any]:

@@ -71,8 +71,10 @@ class Count(NamedTuple):
     source: str = ""
     # The count is 0, and needs no query, if the first column of `by` never has this value.
     only_if_used: int | None = None
-    # A cheaper query for the same number.
-    shortcut: str = ""
+    # The same if this column is empty throughout.
+    only_if_filled: str = ""
+    # Set if `where` says that this column's value is in another row too.
+    repeated: str = ""
 
     @property
     def rows_query(self) -> str:
@@ -88,12 +90,12 @@ class Plan(NamedTuple):
     denominator: Count | int
     # If this finds any row, the check is an error, for the reason given.
     unless: tuple[Count, str] | None = None
-    # Whether the check fails, with 1 of 1, exactly if `violated` finds no row.
-    expects_some: bool = False
+    # If this finds any row, none violates.
+    excused_by: Count | None = None
 
     @property
     def counts(self) -> list[Count]:
-        parts = (self.violated, self.denominator, self.unless and self.unless[0])
+        parts = (self.violated, self.denominator, self.unless and self.unless[0], self.excused_by)
         return [part for part in parts if isinstance(part, Count)]
 
 
@@ -105,8 +107,7 @@ def repeats(table: str, column: str) -> Count:
     """The rows whose value is in another row too."""
     name = name_of(column)
     groups = f"FROM {table} WHERE {name} IS NOT NULL GROUP BY {name} HAVING count(*) > 1"
-    shortcut = f"SELECT sum(n) FROM (SELECT count(*) AS n {groups})"
-    return Count(table, f"t.{name} IN (SELECT {name} {groups})", shortcut=shortcut)
+    return Count(table, f"t.{name} IN (SELECT {name} {groups})", repeated=column)
 
 
 def typed(database: Database, table: str, column: str, *types: str) -> str:

@@ -18,7 +18,7 @@ SKIPPED_FIELD = ("note_nlp", "offset")
 
 def columns_of(table: str, version: str) -> dict[str, Column]:
     """A table's columns under their names in one version of the CDM."""
-    columns = TABLES[table].columns
+    columns = TABLES[table].cdm_columns
     if version == "5.3":
         return {column.name_in_5_3: column for column in columns.values() if column.name_in_5_3}
     return columns

@@ -137,14 +137,15 @@ def _foreign_key(database: Database, check: Check) -> Plan:
         _number(database, check.table, check.field)
     where = f"t.{name_of(check.field)} IS NOT NULL AND NOT {link.matched}"
     by = (check.field,) if parent == "concept" else ()
-    return Plan(Count(check.table, where, link, by), Count(check.table))
+    return Plan(Count(check.table, where, link, by, only_if_filled=check.field), Count(check.table))
 
 
 def _concepts_where(database: Database, check: Check, test: str, *columns: str) -> Count:
     outputs = [_any(database, "concept", column) for column in columns]
     link = join(database, check.table, check.field, "concept", "concept_id", *outputs)
     nonzero = f"t.{_number(database, check.table, check.field)} <> 0 AND {link.matched}"
-    return Count(check.table, f"{nonzero} AND ({test})", link, (check.field,))
+    where = f"{nonzero} AND ({test})"
+    return Count(check.table, where, link, (check.field,), only_if_filled=check.field)
 
 
 def _concept_attribute(column: str, database: Database, check: Check) -> Plan:
@@ -167,7 +168,7 @@ def _concept_completeness(database: Database, check: Check) -> Plan:
         companion == "gender_source_value" and table != "provider"
     )
     if not companion or is_exempt:
-        return Plan(Count(table, f"{value} = 0", by=(field,)), filled(table, field))
+        return Plan(Count(table, f"{value} = 0"), filled(table, field))
     has_source = f"t.{_any(database, table, companion)} IS NOT NULL"
     return Plan(
         Count(table, f"{value} = 0 OR {value} IS NULL AND {has_source}"),
@@ -274,7 +275,8 @@ def _within_visit(database: Database, check: Check) -> Plan:
     visit = join(database, check.table, key, visits, key, first, last)
     day = f"t.{typed(database, check.table, check.field, 'DATE', 'TIMESTAMP')}"
     outside = f"{day} < {visit.alias}.first_day OR {day} > {visit.alias}.last_day"
-    return Plan(Count(check.table, outside, visit), Count(check.table, visit.matched, visit))
+    linked = Count(check.table, visit.matched, visit, only_if_filled=key)
+    return Plan(linked._replace(where=outside), linked)
 
 
 def _of_other_sex(database: Database, check: Check, rows: Count) -> Count:
@@ -307,7 +309,8 @@ def _gender_of_descendants(database: Database, check: Check) -> Plan:
         database, check.table, check.field, "concept_ancestor", "descendant_concept_id", ancestor
     )
     rows = Count(check.table, f"{ancestor} IN ({check.concept})", link, (check.field,))
-    return Plan(_of_other_sex(database, check, rows), rows)
+    violated = _of_other_sex(database, check, rows)
+    return Plan(violated, rows) if database.tables["concept_ancestor"].rows else Plan(0, 0)
 
 
 def _units(database: Database, check: Check) -> Plan:

@@ -66,8 +66,8 @@ def _measured(
             counts[part] if isinstance(part, Count) else part for part in plan[:2]
         )
         query = plan.violated.rows_query if isinstance(plan.violated, Count) else ""
-        if plan.expects_some:
-            return Measured(int(not violated), 1, query=query)
+        if plan.excused_by and counts[plan.excused_by]:
+            violated = 0
         found = Measured(
             violated, denominator, query=query or f"SELECT * FROM {check.table} LIMIT 0"
         )

@@ -93,9 +93,8 @@ def by_value(database: Database, table: str, column: str, where: str) -> Count:
 def _required_field_empty(database: Database, check: Check) -> Plan:
     if not database.has(check.table, check.field):
         return Plan(Count(check.table), Count(check.table))
-    name = name_of(check.field)
-    anything = f"SELECT {name} FROM {check.table} WHERE {name} IS NOT NULL LIMIT 1"
-    return Plan(Count(check.table, f"NOT EXISTS ({anything})"), Count(check.table))
+    empty = Count(check.table, f"t.{name_of(check.field)} IS NULL")
+    return Plan(empty, Count(check.table), excused_by=filled(check.table, check.field))
 
 
 def _wrong_type(database: Database, check: Check) -> Plan:
@@ -184,7 +183,7 @@ def _covid_tests(database: Database, check: Check) -> Plan:
     tests = is_in(database, table, "measurement_concept_id", "covid_test")
     decided = is_in(database, table, "value_as_concept_id", "positive", "negative")
     if check.rule.name == "covidTests":
-        return Plan(Count(table, tests), 1, expects_some=True)
+        return Plan(1, 1, excused_by=Count(table, tests))
     if check.rule.name == "covidResults":
         return Plan(Count(table, f"{tests} AND ({decided}) IS NOT TRUE"), Count(table, tests))
     result = is_in(database, table, check.field, check.concept)
@@ -194,12 +193,12 @@ def _covid_tests(database: Database, check: Check) -> Plan:
 def _covid_diagnosis(database: Database, check: Check) -> Plan:
     visits, key = "visit_occurrence", "visit_occurrence_id"
     if not (database.has(check.table, key) and database.has(visits, key)):
-        return Plan(0, 1, expects_some=True)
+        return Plan(1, 1)
     kind = f"{value(database, visits, 'visit_concept_id', '')} AS kind"
     visit = join(database, check.table, key, visits, key, kind)
     diagnosed = is_in(database, check.table, check.field, "covid_diagnosis")
     where = f"{diagnosed} AND {visit.alias}.kind IN ({', '.join(SETS[check.concept])})"
-    return Plan(Count(check.table, where, visit), 1, expects_some=True)
+    return Plan(1, 1, excused_by=Count(check.table, where, visit))
 
 
 def _persons_lost(database: Database, check: Check) -> Plan:

@@ -7,7 +7,7 @@ from n3c_assets.clinical.catalogue import CLINICAL_TABLES
 from n3c_assets.clinical.quality.counting import Listing
 from n3c_assets.clinical.quality.database import Database
 from n3c_assets.clinical.quality.own_checks import EVENTS, birth_month, value
-from n3c_assets.clinical.quality.ranges import plausible_range
+from n3c_assets.clinical.units.variables import Variables, load_variables
 from n3c_assets.core.lake import Record
 from n3c_assets.core.project import Project
 
@@ -78,8 +78,24 @@ def make_profile(project: Project, database: Database, listed: Mapping[str, list
     )
 
 
+def _plausible_range(variables: Variables, concept: int, unit: int) -> tuple[float, float] | None:
+    """The range that harmonisation accepts for the concept's variable, in the unit as sent."""
+    variable = variables.by_name.get(variables.of_concept.get(concept, ""))
+    if variable is None or unit not in variable.formulas:
+        return None
+    offset, factor = variable.formulas[unit]
+    low, high = (
+        float(f"{max(-1e300, min(bound / factor - offset, 1e300)):.10g}")
+        for bound in (variable.lowest, variable.highest)
+    )
+    return low, high
+
+
 def _labs(project: Project, database: Database, rows: list[Any]) -> list[Lab]:
-    ranges = {(concept, unit): plausible_range(concept, unit) for concept, unit, *_ in rows}
+    variables = load_variables(project)
+    ranges = {
+        (concept, unit): _plausible_range(variables, concept, unit) for concept, unit, *_ in rows
+    }
     exceeded = [
         f"({concept}, {unit}, {bounds[0]!r}::DOUBLE, {bounds[1]!r}::DOUBLE)"
         for concept, unit, _, lowest, highest, _ in rows

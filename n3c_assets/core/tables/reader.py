@@ -218,6 +218,10 @@ def _read_text(
         table = _planned(names[:named] + used, options)
         carried = {"_blank": blank} | ({n: n for n in ("_line", "_last_line")} if tidied else {})
         query = plain_pass(scan, fields, table.columns, carried)
+        if text.lines == 1 and not tidied:
+            # Extracts hold many tables with only a header, and planning the casts takes time.
+            nulls = (f"NULL::{kind.sql} AS {identifier(n)}, " for n, kind in table.columns.items())
+            query = f"SELECT {''.join(nulls)}false AS _blank, [''] AS _unread LIMIT 0"
         rows = write_parquet(connection, query, target, ordered=True, columns=len(names))
         found = {"rows": rows, "title_lines": layout.header_line - 1, "headings": renamed}
         return table.model_copy(update=found)

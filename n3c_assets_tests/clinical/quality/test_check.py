@@ -25,7 +25,17 @@ from n3c_assets_tests.clinical.quality.planted import (
 
 def test_the_command_needs_no_project_and_no_dagster(n3c, tmp_path):
     path = write_zip(tmp_path / "my extract.zip", cohort(3))
-    command = [sys.executable, "-X", "importtime", "-m", "n3c_assets", "check", path, "--out", "out"]
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "n3c_assets",
+        "check",
+        path,
+        "--out",
+        "out",
+    ]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
 
     assert done.returncode == 0
@@ -46,7 +56,10 @@ def test_what_cannot_be_checked_is_refused(n3c, tmp_path):
 
 
 def test_blind_spots_and_n3cs_checks(check):
-    persons = [person(n, race_concept_id="", month_of_birth=1 if n < 60 else n % 12 + 1) for n in range(200)]
+    persons = [
+        person(n, race_concept_id="", month_of_birth=1 if n < 60 else n % 12 + 1)
+        for n in range(200)
+    ]
     stays = [{"visit_end_date": ""}, {"visit_end_date": "2021-03-01"}, {}, {}]
     values = [{"value_as_number": "heavy"}, {"measurement_date": "2017-12-31"}]
     values += [{"measurement_date": "2018-01-01"}, {"value_as_number": 7000}]
@@ -54,7 +67,9 @@ def test_blind_spots_and_n3cs_checks(check):
         {
             "person": persons,
             "death": [{"person_id": 1, "death_date": f"2022-01-0{day}"} for day in (1, 2)],
-            "visit_occurrence": [visit(n, 1, visit_concept_id=9201, **s) for n, s in enumerate(stays)],
+            "visit_occurrence": [
+                visit(n, 1, visit_concept_id=9201, **s) for n, s in enumerate(stays)
+            ],
             "measurement": [measurement(n, 1, **fields) for n, fields in enumerate(values)],
         }
     ).results
@@ -142,7 +157,9 @@ def test_a_bad_threshold_row_is_named(project, tmp_path, row, cause):
 
 
 @settings(max_examples=300)
-@given(st.lists(st.sampled_from([*"'-+.,()e019 ", "GETDATE()", "YEAR(", "DATEADD(dd,", "19500101"])))
+@given(
+    st.lists(st.sampled_from([*"'-+.,()e019 ", "GETDATE()", "YEAR(", "DATEADD(dd,", "19500101"]))
+)
 def test_any_bound_is_plain_or_refused(pieces):
     try:
         bound = _bound("".join(pieces), "bound")

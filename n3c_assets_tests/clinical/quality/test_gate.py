@@ -75,7 +75,9 @@ def test_new_rules_need_no_rescan(project, site, convert, configured, monkeypatc
     excused = {"rule": "unmappedConcepts", "threshold": 30, "note": "Local tests."}
     assert judged(excused | {"site": "other"}).outcome == "held"
     assert judged(excused | {"table": "observation"}).outcome == "held"
-    assert judged(excused | {"site": "ABC"}, {"rule": "unmappedConcepts", "threshold": 1}).errors == []
+    assert (
+        judged(excused | {"site": "ABC"}, {"rule": "unmappedConcepts", "threshold": 1}).errors == []
+    )
     noted = "SELECT status, threshold, note FROM quality.results WHERE violated = 30 AND level = 'error'"
     assert rows(project, noted) == [("pass", 30, "Local tests.")]
     off = {"rule": "unmappedConcepts", "level": "off"}
@@ -144,7 +146,9 @@ def test_approving_from_the_command_line_with_checks_in_dagster(n3c, project, si
 
     convert(with_concepts(*[0] * 100))
     judge_site(project, site)
-    done = n3c("-C", project.home, "submission", "approve", "abc", "--reason", "Mapping is planned.")
+    done = n3c(
+        "-C", project.home, "submission", "approve", "abc", "--reason", "Mapping is planned."
+    )
 
     assert "passed the release gate" in done.stdout
     assert rows(project, "SELECT count(*) FROM lds.measurement") == [(100,)]

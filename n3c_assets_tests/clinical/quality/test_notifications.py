@@ -101,7 +101,9 @@ def test_a_message_waits_out_an_outage_and_comes_once(configured, hook):
 
     hook.status = 200
     with ThreadPoolExecutor(3) as threads:
-        assert list(threads.map(lambda events: notify(project, events), [[], [CRASH], []])) == [[]] * 3
+        assert (
+            list(threads.map(lambda events: notify(project, events), [[], [CRASH], []])) == [[]] * 3
+        )
     assert [path for path, _ in hook.posts] == ["/", "/token"]
     assert "/token" not in project.lake.current("notifications").model_dump_json()
 
@@ -137,7 +139,9 @@ def test_a_crash_is_told_without_its_message(tmp_path, hook):
 
     instance = dg.DagsterInstance.ephemeral()
     job = dg.GraphDefinition("any_job", node_defs=[omop]).to_job()
-    run = job.execute_in_process(instance=instance, raise_on_error=False, tags={"dagster/partition": "abc"})
+    run = job.execute_in_process(
+        instance=instance, raise_on_error=False, tags={"dagster/partition": "abc"}
+    )
     context = dg.build_run_status_sensor_context(
         "crashes", run.get_run_failure_event(), instance, run.dagster_run
     ).for_run_failure()
