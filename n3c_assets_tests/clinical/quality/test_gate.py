@@ -78,7 +78,7 @@ def test_new_rules_need_no_rescan(project, site, convert, configured, monkeypatc
     assert (
         judged(excused | {"site": "ABC"}, {"rule": "unmappedConcepts", "threshold": 1}).errors == []
     )
-    noted = "SELECT status, threshold, note FROM quality.results WHERE violated = 30 AND level = 'error'"
+    noted = "SELECT status, threshold, note FROM quality.results WHERE note <> '' AND violated > 0"
     assert rows(project, noted) == [("pass", 30, "Local tests.")]
     off = {"rule": "unmappedConcepts", "level": "off"}
     assert rules(judged(off, {"rule": "zeroConcepts", "level": "error"})) == {"zeroConcepts"}

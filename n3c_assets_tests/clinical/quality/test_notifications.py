@@ -110,7 +110,8 @@ def test_a_message_waits_out_an_outage_and_comes_once(configured, hook):
 
 def test_mail_needs_a_verified_server_by_default(configured, mail, tmp_path, monkeypatch):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test"
+    command += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*command.split(), "-out", certificate, "-keyout", key], check=True)
     context = create_default_context(Purpose.CLIENT_AUTH)
     context.load_cert_chain(certificate, key)
