@@ -1,32 +1,23 @@
 """From parsed tables to a site's private OMOP tables."""
 
-from collections.abc import Collection
-from dataclasses import replace
 from typing import NamedTuple
 
 from n3c_assets.clinical.catalogue import CLINICAL_TABLES
-from n3c_assets.clinical.derived import WAVES
-from n3c_assets.clinical.derived.writing import DerivationTask, derive_table
 from n3c_assets.clinical.keys.hashing import KeyMaker
-from n3c_assets.clinical.keys.ledger import Claim, Ledger
+from n3c_assets.clinical.keys.ledger import Ledger
 from n3c_assets.clinical.linking import (
-    EVENTS,
-    LINKED_TABLES,
     Conversion,
-    TableTask,
     Written,
-    empty_table,
-    write_key_map,
-    write_table,
 )
 from n3c_assets.clinical.mapping.fixes import load_fixes
-from n3c_assets.clinical.mapping.planning import make_plan
+from n3c_assets.clinical.mapping.planning import Plan, make_plan
 from n3c_assets.clinical.privacy.suppression import load_suppression
 from n3c_assets.clinical.quarantine import publish_quarantine
 from n3c_assets.clinical.screening import Screened, after, screen
 from n3c_assets.clinical.sources.model import Source
 from n3c_assets.clinical.units.harmonising import harmonise
-from n3c_assets.clinical.units.variables import load_variables
+from n3c_assets.clinical.units.variables import Variables, load_variables
+from n3c_assets.clinical.writing import write_with_unique_keys
 from n3c_assets.core.findings import Balance, Finding
 from n3c_assets.core.lake import StoredFile, Table
 from n3c_assets.core.project import Project
@@ -46,10 +37,11 @@ def convert(project: Project, source: Source, archive: StoredFile, maker: KeyMak
     lake, site = project.lake, source.site
     fixes, variables = load_fixes(project, site), load_variables(project)
     screened = screen(project, source, archive)
-    plan = harmonise(project, make_plan(project, after(source, screened), fixes), variables)
+    plan = make_plan(project, after(source, screened), fixes)
+    [plan] = run_tasks(project, _harmonise, [(plan, variables)], label="Harmonising units")
     ledger = Ledger.open(lake, site.dataset("keys"), maker)
     conversion = Conversion(plan.source, plan.rows, ledger, load_suppression(project))
-    written = _write_with_unique_keys(project, conversion)
+    written = write_with_unique_keys(project, conversion)
     publish_quarantine(lake, site, [result.quarantined for result in screened.values()])
     working = [t for r in screened.values() for t in (r.table.dropped, r.table.ordinals) if t]
     lake.discard(file for t in (*working, *plan.source.lookups.values()) for file in t.files)
@@ -68,66 +60,8 @@ def convert(project: Project, source: Source, archive: StoredFile, maker: KeyMak
     )
 
 
-def _write_with_unique_keys(project: Project, conversion: Conversion) -> dict[str, Written]:
-    """Write every table, then again those that a collision has changed."""
-    written = {name: Written(empty_table(t), {}, {}, []) for name, t in CLINICAL_TABLES.items()}
-    sizes = dict.fromkeys(CLINICAL_TABLES, 0)
-    for rows in conversion.rows:
-        sizes[rows.table] += conversion.source.sent[rows.source_table].rows_read
-    pending = sorted(CLINICAL_TABLES, key=lambda name: -sizes[name])
-    while pending:
-        names = [EVENTS] * conversion.source.model.sends_concepts
-        names += sorted(name for name in LINKED_TABLES if sizes[name])
-        tasks = [TableTask(conversion, name) for name in names]
-        maps = run_tasks(project, write_key_map, tasks, label="Making keys")
-        key_maps = {name: table for name, table in zip(names, maps, strict=True) if table}
-        staged = [name for name in pending if sizes[name]]
-        tasks = [TableTask(replace(conversion, key_maps=key_maps), name) for name in staged]
-        results = run_tasks(project, write_table, tasks, label="Writing OMOP tables")
-        written |= {
-            name: Written(empty_table(CLINICAL_TABLES[name]), {}, {}, []) for name in pending
-        }
-        written |= zip(staged, results, strict=True)
-        written |= _derive(project, conversion, written, pending)
-        claims = {
-            name: Claim(written[name].table, table.key)
-            for name, table in CLINICAL_TABLES.items()
-            if table.key and written[name].table.rows
-        }
-        ledger, moved = conversion.ledger.claim(project, claims)
-        conversion = replace(conversion, ledger=ledger)
-        if moved and EVENTS in key_maps:
-            moved.add(EVENTS)
-        pending = [
-            name
-            for name, table in CLINICAL_TABLES.items()
-            if name in moved or any((link.link or EVENTS) in moved for link in table.links)
-        ]
-        spent = [*key_maps.values(), *(written[name].table for name in pending)]
-        project.lake.discard(file for table in spent for file in table.files)
-    return written
-
-
-def _derive(
-    project: Project, conversion: Conversion, written: dict[str, Written], names: Collection[str]
-) -> dict[str, Written]:
-    derived: dict[str, Written] = {}
-    for wave in WAVES:
-        tables = written | derived
-        tasks = [
-            DerivationTask(conversion, name, derivation, tables)
-            for name, derivation in wave.items()
-            if name in names and any(tables[n].table.rows for n in (name, *derivation.inputs))
-        ]
-        results = run_tasks(project, derive_table, tasks, label="Deriving tables")
-        derived |= {task.name: result for task, result in zip(tasks, results, strict=True)}
-    project.lake.discard(
-        file
-        for name, result in derived.items()
-        for file in written[name].table.files
-        if file not in result.table.files
-    )
-    return derived
+def _harmonise(project: Project, task: tuple[Plan, Variables]) -> Plan:
+    return harmonise(project, *task)
 
 
 def _balance(name: str, screened: Screened, merged: int, written: dict[str, Written]) -> Balance:

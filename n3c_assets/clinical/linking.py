@@ -15,7 +15,6 @@ from n3c_assets.core.findings import LINES_SHOWN, Finding
 from n3c_assets.core.lake import Table
 from n3c_assets.core.project import Project
 from n3c_assets.core.sql import identifier, literal, union_all
-from n3c_assets.core.text import counted
 
 # The key map for links whose table varies.
 EVENTS = "events"
@@ -44,6 +43,7 @@ class Written(NamedTuple):
     # By source table: all rows written, and those of them beyond each source row's first.
     rows_out: dict[str, int]
     fanned_out: dict[str, int]
+    # Their messages have `{rows}` in place of the count, until the shares are summed.
     findings: list[Finding]
     # By source table: the rows that gave way to others.
     merged: Mapping[str, int] = {}
@@ -242,7 +242,7 @@ def _cleared(
         Finding(
             severity="warn",
             rule="cleared_links",
-            message=f"{link.name} was cleared in {counted(group['count'], 'row')}: it names no "
+            message=f"{link.name} was cleared in {{rows}}: it names no "
             f"good row of {link.link or 'a known table'}, or another person's.",
             table=table.name,
             file=group["_file"] or "",

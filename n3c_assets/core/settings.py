@@ -146,7 +146,9 @@ class ComputeSettings(Section):
         description="Memory for one run. Larger work spills to the lake's scratch folder.",
     )
     task_rows: int = Field(
-        20_000_000, ge=1, description="A table with more rows is split among several tasks."
+        20_000_000,
+        ge=1,
+        description="On a cluster, or if this is set, a table with more rows is split by person.",
     )
 
     @property

@@ -13,7 +13,6 @@ from n3c_assets.core.findings import Finding
 from n3c_assets.core.lake import Table
 from n3c_assets.core.project import Project
 from n3c_assets.core.sql import identifier, literal
-from n3c_assets.core.text import counted
 
 
 class DerivationTask(NamedTuple):
@@ -66,12 +65,13 @@ def _attach(project: Project, connection: Connection, task: DerivationTask) -> l
             FROM omop.drug_exposure WHERE drug_id <> 0 GROUP BY ALL;
         CREATE TABLE ingredients AS
             FROM {vocabulary_scans(lake, source.vocabulary).ingredients}
-            SEMI JOIN drugs USING (drug_id)"""
+            SEMI JOIN (SELECT drug_id FROM drugs UNION SELECT drug_concept_id FROM private.drug_era)
+                USING (drug_id)"""
     )
     unknown = scalar(
         connection, "SELECT sum(rows) FROM drugs ANTI JOIN ingredients USING (drug_id)"
     )
-    message = f"The vocabulary has no ingredient for {counted(unknown or 0, 'drug exposure')}, "
+    message = "The vocabulary has no ingredient for {rows} of drug_exposure, "
     message += "which therefore count only in eras that the site has sent."
     finding = Finding(
         severity="info", rule="no_ingredient", message=message, table=task.name, count=unknown or 0

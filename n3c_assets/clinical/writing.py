@@ -1,0 +1,113 @@
+"""The order in which a conversion's tables are written, and written again after a collision."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+
+from n3c_assets.clinical.catalogue import CLINICAL_TABLES
+from n3c_assets.clinical.derived import WAVES
+from n3c_assets.clinical.derived.writing import DerivationTask, derive_table
+from n3c_assets.clinical.keys.ledger import Claim
+from n3c_assets.clinical.linking import (
+    EVENTS,
+    LINKED_TABLES,
+    Conversion,
+    TableTask,
+    Written,
+    empty_table,
+    write_key_map,
+    write_table,
+)
+from n3c_assets.clinical.shares import joined, split_by_person, summed
+from n3c_assets.core.lake import Table
+from n3c_assets.core.project import Project
+from n3c_assets.core.tasks import run_tasks
+
+# For each share, its part of each table.
+Parts = list[dict[str, Written]]
+
+
+def write_with_unique_keys(project: Project, whole: Conversion) -> dict[str, Written]:
+    """Write every table, then again those that a collision has changed."""
+    shares, pending = split_by_person(project, whole), list(CLINICAL_TABLES)
+    parts: Parts = [{} for _ in shares]
+    while pending:
+        shares, key_maps = _with_key_maps(project, whole, shares)
+        _write(project, shares, parts, pending)
+        _derive(project, shares, parts, pending)
+        written = {name: summed([part[name] for part in parts]) for name in CLINICAL_TABLES}
+        claims = {
+            name: Claim(written[name].table, table.key)
+            for name, table in CLINICAL_TABLES.items()
+            if table.key and written[name].table.rows
+        }
+        ledger, moved = whole.ledger.claim(project, claims)
+        whole, *shares = (replace(one, ledger=ledger) for one in (whole, *shares))
+        if moved and EVENTS in key_maps:
+            moved.add(EVENTS)
+        pending = [
+            name
+            for name, table in CLINICAL_TABLES.items()
+            if name in moved or any((link.link or EVENTS) in moved for link in table.links)
+        ]
+        spent = [*key_maps.values(), *(written[name].table for name in pending)]
+        project.lake.discard(file for table in spent for file in table.files)
+    split = (t for s in shares for n, t in s.source.lookups.items() if n in whole.source.sent)
+    project.lake.discard(file for table in split for file in table.files)
+    return written
+
+
+def _largest_first(shares: list[Conversion], names: Collection[str]) -> list[tuple[int, str]]:
+    """Each share's number with each of the named tables that it has rows for."""
+    sizes: Counter[tuple[int, str]] = Counter()
+    for number, share in enumerate(shares):
+        for rows in (rows for rows in share.rows if rows.table in names):
+            sizes[number, rows.table] += share.source.sent[rows.source_table].rows_read
+    return [place for place, _ in sizes.most_common()]
+
+
+def _with_key_maps(
+    project: Project, whole: Conversion, shares: list[Conversion]
+) -> tuple[list[Conversion], dict[str, Table]]:
+    """A person's rows link to no other's, so a share reads only its own part of a map."""
+    places = _largest_first(shares, LINKED_TABLES)
+    tasks = [TableTask(shares[number], name) for number, name in places]
+    if whole.source.model.sends_concepts:
+        places, tasks = [(0, EVENTS), *places], [TableTask(whole, EVENTS), *tasks]
+    maps = run_tasks(project, write_key_map, tasks, label="Making keys")
+    by_name: dict[str, dict[int, Table]] = defaultdict(dict)
+    for (number, name), table in zip(places, maps, strict=True):
+        if table:
+            by_name[name][number] = table
+    complete = {name: joined(list(own.values())) for name, own in by_name.items()}
+    return [
+        replace(share, key_maps={n: own.get(number, complete[n]) for n, own in by_name.items()})
+        for number, share in enumerate(shares)
+    ], complete
+
+
+def _write(project: Project, shares: list[Conversion], parts: Parts, names: list[str]) -> None:
+    empty = {name: Written(empty_table(CLINICAL_TABLES[name]), {}, {}, []) for name in names}
+    for part in parts:
+        part |= empty
+    places = _largest_first(shares, names)
+    tasks = [TableTask(shares[number], name) for number, name in places]
+    results = run_tasks(project, write_table, tasks, label="Writing OMOP tables")
+    for (number, name), result in zip(places, results, strict=True):
+        parts[number][name] = result
+
+
+def _derive(project: Project, shares: list[Conversion], parts: Parts, names: list[str]) -> None:
+    for wave in WAVES:
+        places = [
+            (number, name)
+            for name, derivation in wave.items()
+            for number, part in enumerate(parts)
+            if name in names and any(part[n].table.rows for n in (name, *derivation.inputs))
+        ]
+        tasks = [DerivationTask(shares[n], name, wave[name], parts[n]) for n, name in places]
+        results = run_tasks(project, derive_table, tasks, label="Deriving tables")
+        for (number, name), result in zip(places, results, strict=True):
+            sent = parts[number][name].table
+            project.lake.discard(file for file in sent.files if file not in result.table.files)
+            parts[number][name] = result
