@@ -14,12 +14,12 @@ from n3c_assets.clinical.vocabulary import load_vocabulary
 from n3c_assets.core.project import Project
 from n3c_assets.orchestration.clinical.jobs import run_ingest
 from n3c_assets.synthetic.clinical import write_submission
-from n3c_assets_tests.cluster.comparing import contents
+from n3c_assets_tests.cluster.comparing import contents, is_only_names_and_settings
 from n3c_assets_tests.servers.relay import Relay
 from n3c_assets_tests.servers.seaweedfs import KEY
 
-SITES = {"calm": Cdm.OMOP, "killed": Cdm.OMOP, "cut": Cdm.OMOP}
-SCHEMAS = ("lds", "safe_harbor", "date_shifted", "quarantine")
+SITES = {"calm": Cdm.PCORNET, "killed": Cdm.OMOP, "cut": Cdm.ACT}
+SCHEMAS = ("lds", "safe_harbor", "date_shifted", "quarantine", "quality")
 
 
 def prepare(home, inputs, settings):
@@ -52,14 +52,14 @@ def centres(s3, wire, cluster, postgres, inputs, tmp_path_factory):
     for abbreviation in SITES:
         ingest(local, abbreviation, next(inputs.glob(f"{abbreviation}_*.zip")))
     settings = {"lake": s3.new_lake(wire.port), "cluster": cluster.settings}
-    spread = prepare(folder / "spread", inputs, settings | {"compute": {"task_rows": 3000}})
+    spread = prepare(folder / "spread", inputs, settings | {"compute": {"task_rows": 4000}})
     shutil.copytree(local.home / "secrets", spread.home / "secrets", dirs_exist_ok=True)
     spread.store_secret("dagster_postgres_url", postgres.url())
     return local, spread
 
 
 @pytest.fixture(scope="module")
-def faults(centres, wire, cluster, inputs):
+def faults(centres, wire, cluster, inputs, sent_calls):
     """Ingests one site in peace, one while a worker is killed and one through two outages."""
     spread, killed, outages = centres[1], [], {b"__parsed/", b"/current/lds"}
 
@@ -118,6 +118,15 @@ def test_the_runs_are_in_postgresql_and_the_data_only_on_s3(centres, postgres):
     assert sorted(runs) == [(abbreviation, "SUCCESS") for abbreviation in sorted(SITES)]
     assert not (centres[1].home / "lake").exists()
     assert not list(centres[1].home.rglob("*.db"))
+
+
+@pytest.mark.usefixtures("faults")
+def test_tables_were_split_and_tasks_carried_no_rows(centres, sent_calls):
+    spread = centres[1]
+    assert len(spread.lake.current("lds").tables["measurement"].files) > len(SITES)
+    stages = {"parse_file", "split", "write_table", "count_table", "write_piece"}
+    assert stages <= dict(sent_calls).keys()
+    assert [name for name, call in sent_calls if not is_only_names_and_settings(call, spread)] == []
 
 
 @pytest.mark.usefixtures("faults")

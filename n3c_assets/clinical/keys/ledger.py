@@ -61,10 +61,13 @@ class Ledger:
         shares = total // _KEYS_PER_TASK + 1
         tasks = [_Share(self, claims, share, shares) for share in range(shares)]
         results = run_tasks(project, _check_share, tasks, label="Checking keys") if claims else []
-        fresh = [file for new, _ in results for file in new.files]
-        losers = [file for _, lost in results for file in lost.files]
+        fresh = [file for result in results for file in result.fresh.files]
+        losers = [file for result in results for file in result.losers.files]
         given = self.given.with_files(fresh)
         if not losers:
+            # Until then, two persons with one key may each have derived the same row.
+            if any(result.has_twins for result in results):
+                raise N3cError("Two rows have one source id and slot.", "Please report this fault.")
             lake.publish(self.dataset, Contents(tables={"given": given, "moved": self.moved}))
             return replace(self, given=given), set()
         with project.connect() as connection:
@@ -86,6 +89,12 @@ class _Share(NamedTuple):
     shares: int
 
 
+class _Checked(NamedTuple):
+    fresh: Table
+    losers: Table
+    has_twins: bool
+
+
 def _claimed(lake: Lake, claims: Mapping[str, Claim]) -> str:
     return " UNION ALL ".join(
         f"SELECT {literal(name)} AS name, {claim.key} AS key, _fingerprint AS fingerprint "
@@ -94,7 +103,7 @@ def _claimed(lake: Lake, claims: Mapping[str, Claim]) -> str:
     )
 
 
-def _check_share(project: Project, task: _Share) -> tuple[Table, Table]:
+def _check_share(project: Project, task: _Share) -> _Checked:
     """Within one share of the keys: those not in the ledger, and those of them that must move."""
     lake, ledger = project.lake, task.ledger
     share = (
@@ -106,18 +115,18 @@ def _check_share(project: Project, task: _Share) -> tuple[Table, Table]:
         unknown = f"FROM {claimed} ANTI JOIN {given} USING (key, fingerprint)"
         fresh = lake.write_table(connection, ledger.dataset, unknown)
         if not fresh.rows:
-            return fresh, fresh
+            return _Checked(fresh, fresh, False)
         both = f"""(SELECT *, true AS is_new FROM {lake.scan(fresh)}
             UNION ALL SELECT *, false FROM {given})"""
         connection.execute(
             f"CREATE TABLE contested AS SELECT key FROM {both} GROUP BY key HAVING count(*) > 1"
         )
         connection.execute(f"CREATE TABLE rivals AS FROM {both} SEMI JOIN contested USING (key)")
-        if scalar(connection, "SELECT count(*) > count(DISTINCT (key, fingerprint)) FROM rivals"):
-            raise N3cError("Two rows have one source id and slot.", "Please report this fault.")
-        losers = """SELECT key, fingerprint FROM rivals
+        twins = "SELECT count(*) > count(DISTINCT (key, fingerprint)) FROM rivals"
+        losers = """SELECT key, fingerprint FROM (SELECT DISTINCT * FROM rivals)
             QUALIFY row_number() OVER (PARTITION BY key ORDER BY is_new, fingerprint) > 1"""
-        return fresh, lake.write_table(connection, ledger.dataset, losers)
+        lost = lake.write_table(connection, ledger.dataset, losers)
+        return _Checked(fresh, lost, scalar(connection, twins))
 
 
 def _find_free_keys(connection: Connection, maker: KeyMaker, losers: str, taken: str) -> None:
