@@ -29,16 +29,12 @@ class Outcome(NamedTuple):
     review: str | None = None
 
 
-def kept_outcomes(receipt: Document) -> list[Outcome]:
-    return list(map(Outcome._make, orjson.loads(receipt["outcomes"])))
-
-
 def assign_batch(
     draft: Draft, receipt: str, candidates: Sequence[Candidate], file: str
 ) -> list[Outcome]:
     """The receipt is committed with the IDs, so a batch that has one is never assigned again."""
     if kept := draft.get(Kind.RECEIPT, receipt):
-        return kept_outcomes(kept)
+        return list(map(Outcome._make, orjson.loads(kept["outcomes"])))
     outcomes = _Assigner(draft, file).run(candidates)
     listed = orjson.dumps(outcomes, tuple).decode()
     draft.put(Kind.RECEIPT, receipt, {"_id": receipt, "file": file, "outcomes": listed})

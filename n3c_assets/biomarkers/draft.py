@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import orjson
 
-from n3c_assets.biomarkers.identity import Document, canonical_of, number_of, successor
+from n3c_assets.biomarkers.identity import Document, as_json, canonical_of, number_of, successor
 from n3c_assets.biomarkers.records import with_fields
 from n3c_assets.biomarkers.stores.base import Kind, Store, Write, Writes
 from n3c_assets.core.errors import InputError, N3cError
@@ -67,7 +67,7 @@ class Draft:
             rows = writes[kind] = []
             for key in keys:
                 document = documents[key]
-                text = orjson.dumps(document, str) if isinstance(document, dict) else document
+                text = as_json(document) if isinstance(document, dict) else document
                 rows.append(Write(key, text, (text is not None) - (key in stored)))
         return writes
 

@@ -4,7 +4,6 @@ import hashlib
 import re
 import string
 import unicodedata
-from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -30,7 +29,8 @@ _JOINING_HYPHEN = re.compile(
     r"(?<=[^\W\d])(?:-(?=\w)|\s+-\s+(?=\w)|-\s+(?=\d))|\b(\d+)-(?=[^\W\d])"
 )
 # Points, commas and colons carry meaning only in numbers: 4.0, 0,5, C18:1.
-_FILLER = re.compile(r"""[\s_;()\[\]{}"]+|\.(?!\d)|[,:](?!(?<=\d.)\d)""")
+_PUNCTUATION = re.compile(r"[.,:](?:(?!\d)|(?<!\.)(?<!\d.))")
+_FILLER = b""" \t\n\r\v\f_;()[]{}\""""
 
 
 def sha256(data: bytes) -> str:
@@ -51,13 +51,12 @@ def core_values(components: list[Document]) -> bytes:
     return b"_".join(sorted(texts))
 
 
-@lru_cache(maxsize=4096)
 def _spelling(text: str) -> str:
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(_SAME_SIGNS)
+        text = " ".join(unicodedata.normalize("NFKC", text).translate(_SAME_SIGNS).split())
     if "-" in text:
         text = _JOINING_HYPHEN.sub(r"\1", text)
-    return _FILLER.sub("", text).casefold()
+    return _PUNCTUATION.sub("", text).encode().translate(None, _FILLER).decode().casefold()
 
 
 def fingerprint(components: list[Document]) -> str:
@@ -69,8 +68,13 @@ def fingerprint(components: list[Document]) -> str:
     return "; ".join(sorted(pairs))
 
 
+def as_json(value: Any, option: int = 0) -> bytes:
+    """JSON to keep in memory. It is copied, as orjson's own result holds on to 4 KB or more."""
+    return b"%b" % orjson.dumps(value, str, option)
+
+
 def sorted_json(value: Any) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    return as_json(value, orjson.OPT_SORT_KEYS)
 
 
 def content_digest(content: bytes) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from n3c_assets.biomarkers.identity import as_json
 from n3c_assets.biomarkers.stores.base import JOURNAL_COLUMNS, Kind, Store, Write, journal_entry
 from n3c_assets.biomarkers.views import DOCUMENTS, VIEWS
 from n3c_assets.core.engine import Connection
@@ -39,7 +39,7 @@ def snapshot(lake: Lake, store: Store, revision: int, kinds: Iterable[Kind] = Ki
     for kind in kinds:
         documents, field = store.scan(kind), kind.key_field
         while batch := [
-            Write(str(document.get(field)), orjson.dumps(document, str), 1)
+            Write(str(document.get(field)), as_json(document), 1)
             for document in islice(documents, _DOCUMENTS_PER_FILE)
         ]:
             files.append(_put(lake, journal_entry(revision, {kind: batch})))

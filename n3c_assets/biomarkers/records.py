@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from n3c_assets.biomarkers.identity import Document, core_values, fingerprint, sha256
+from n3c_assets.biomarkers.identity import Document, as_json, core_values, fingerprint, sha256
 from n3c_assets.biomarkers.schema import departures, warnings_for
 
 LARGEST_RECORD_BYTES = 4 << 20
@@ -59,7 +59,7 @@ def candidate_for(position: int, record: Any) -> tuple[Candidate, set[str]]:
         if _rename_old_keys(record, ""):
             found = departures(record)
     components = _components(record)
-    content = orjson.dumps(record)
+    content = as_json(record)
     if len(content) > LARGEST_RECORD_BYTES:
         raise UnassignableError(f"is larger than {LARGEST_RECORD_BYTES:,} bytes")
     core = core_values(components)
@@ -70,7 +70,7 @@ def candidate_for(position: int, record: Any) -> tuple[Candidate, set[str]]:
         fingerprint(components),
         second_level_key(record),
         content,
-        orjson.dumps(scores) if scores else None,
+        as_json(scores) if scores else None,
     )
     return candidate, warnings_for(found)
 

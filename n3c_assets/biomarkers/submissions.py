@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from n3c_assets.biomarkers.assignment import Outcome, assign_batch
-from n3c_assets.biomarkers.draft import transact
+from n3c_assets.biomarkers.draft import Draft, transact
 from n3c_assets.biomarkers.records import Candidate
 from n3c_assets.biomarkers.settings import BiomarkerSettings
 from n3c_assets.biomarkers.stores.base import Store
@@ -28,6 +29,7 @@ from n3c_assets.core.sql import literal
 from n3c_assets.core.tasks import progress
 
 LARGEST_FILE_BYTES = 20 << 30
+MOST_BATCHES_PER_COMMIT = 5
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".tsv", ".csv", ".txt", ".xlsx")
 
 
@@ -166,12 +168,23 @@ def _quarantine(project: Project, submission: Submission, refused: list[StoredFi
 def _assigned_batches(
     project: Project, store: Store, submission: Submission
 ) -> Iterator[tuple[list[Candidate], list[Outcome]]]:
-    for batch in submission.batches:
-        candidates = read_candidates(project.lake, batch)
-        span = f"{candidates[0].position}-{candidates[-1].position}:{len(candidates)}"
-        receipt = f"{submission.text_sha256}:{span}"
-        work = partial(assign_batch, receipt=receipt, candidates=candidates, file=submission.name)
-        yield candidates, transact(store, work)
+    # Commits start small, so that the store soon has work. They grow, as adding a document in its
+    # final state costs a fraction of adding and then changing it.
+    remaining, size = iter(submission.batches), 1
+    while batches := [read_candidates(project.lake, batch) for batch in islice(remaining, size)]:
+        work = partial(_assign_all, submission=submission, batches=batches)
+        yield from zip(batches, transact(store, work), strict=True)
+        size = min(2 * size, MOST_BATCHES_PER_COMMIT)
+
+
+def _assign_all(
+    draft: Draft, submission: Submission, batches: list[list[Candidate]]
+) -> list[list[Outcome]]:
+    spans = (f"{batch[0].position}-{batch[-1].position}:{len(batch)}" for batch in batches)
+    return [
+        assign_batch(draft, f"{submission.text_sha256}:{span}", batch, submission.name)
+        for span, batch in zip(spans, batches, strict=True)
+    ]
 
 
 def assign(

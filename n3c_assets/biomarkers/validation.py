@@ -20,9 +20,10 @@ from n3c_assets.core.project import Project
 from n3c_assets.core.tasks import run_tasks
 
 FILES = "biomarker_files"
-# A batch is one task here, and one commit to the store.
-BATCH_RECORDS = 20_000
-BATCH_BYTES = 32 << 20
+# A batch is one task here, and has one receipt in the store. With other limits, a large file that
+# is sent again would not be recognised.
+BATCH_RECORDS = 10_000
+BATCH_BYTES = 16 << 20
 _POSITIONS_SHOWN = 5
 
 _PIECES = pa.schema({"position": pa.int64(), "text": pa.binary(), "refusal": pa.string()})
@@ -75,7 +76,7 @@ def validate_file(project: Project, raw: StoredFile, name: str) -> Validated:
             for pieces in _batched(source.pieces):
                 batches.append(_Batch(_store(lake, pieces, _PIECES), source.are_rows))
         results = run_tasks(
-            project, _check_batch, batches, label=f"Checking {name}", python_bound=len(batches) > 2
+            project, _check_batch, batches, label=f"Checking {name}", python_bound=len(batches) > 4
         )
     finally:
         lake.discard(batch.pieces for batch in batches)

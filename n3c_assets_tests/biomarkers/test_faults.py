@@ -60,7 +60,7 @@ def test_four_writers_never_give_an_id_twice(store, request, tmp_path):
         project = Project.create(tmp_path / str(writer), settings | ONE_CORE)
         jobs.append((project, write_json(project.home / "a.json", records)))
 
-    assert run_writers(jobs, batch_records=12) == [0] * 4
+    assert run_writers(jobs, batch_records=4) == [0] * 4
 
     found = [
         r for project, _ in jobs for r in json.loads((project.home / "out/a.json").read_text())
@@ -99,15 +99,17 @@ def test_a_kill_between_any_two_writes_is_healed(on_mongodb, database, project, 
     assert (status, write > 10) == (0, True)
 
 
-def test_a_write_that_arrives_late_undoes_nothing(on_mongodb, database, tmp_path):
+def test_a_write_that_arrives_late_undoes_nothing(on_mongodb, tmp_path):
     project = Project.create(tmp_path, on_mongodb)
     submit(project, *EARLIER)
     review(project, "rejected", submit(project, *FILE)[3])
     submit(project, marker("CD4+ cells", "D:4"), marker("CD4+ cells", source=3))
-    expected, store = contents(project), MongoStore(database)
+    expected = contents(project)
 
-    for revision in range(store.revision(), 0, -1):
-        store.apply(revision, journalled_writes(store.journal(revision)))
+    with connect_store(project) as store:
+        for revision in range(store.revision(), 0, -1):
+            store.apply(revision, journalled_writes(store.journal(revision)))
+            store.finish()
 
     with open_registry(project):
         assert contents(project) == expected

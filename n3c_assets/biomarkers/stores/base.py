@@ -74,7 +74,10 @@ class Store(Protocol):
         """The greatest canonical ID in either map."""
 
 
-_WRITES = pa.schema({"key": pa.string(), "document": pa.binary(), "added": pa.int8()})
+_JOURNAL = pa.schema(
+    {"key": pa.string(), "document": pa.binary(), "added": pa.int8()}
+    | {"collection": pa.string(), "revision": pa.int64()}
+)
 JOURNAL_COLUMNS = {
     "key": "VARCHAR",
     "document": "BLOB",
@@ -86,14 +89,8 @@ JOURNAL_COLUMNS = {
 
 def journal_entry(revision: int, writes: Writes) -> bytes:
     """A commit as Parquet, with the JOURNAL_COLUMNS."""
-    return parquet_bytes(
-        [
-            table_of(rows, _WRITES)
-            .append_column("collection", pa.repeat(kind.value, len(rows)))
-            .append_column("revision", pa.repeat(revision, len(rows)))
-            for kind, rows in (writes or {Kind.CANONICAL: ()}).items()
-        ]
-    )
+    parts = (writes or {Kind.CANONICAL: ()}).items()
+    return parquet_bytes([table_of(rows, _JOURNAL, kind, revision) for kind, rows in parts])
 
 
 def journalled_writes(entry: bytes) -> Writes:

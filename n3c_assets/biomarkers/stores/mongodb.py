@@ -5,13 +5,15 @@ and whoever finds them unfinished repeats them. So every write must do no harm w
 repeated, or when it arrives after those of later commits.
 """
 
+import re
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
-from bson import ObjectId
+from bson import ObjectId, encode
+from bson.raw_bson import RawBSONDocument
 from gridfs import GridFSBucket
 from pydantic import SecretStr
 from pymongo import DeleteMany, MongoClient, ReplaceOne, WriteConcern, errors
@@ -32,6 +34,7 @@ from n3c_assets.core.errors import InputError, UnavailableError
 _DUPLICATE_KEY = 11000
 _KEYS_PER_QUERY = 20_000
 _WRITES_PER_REQUEST = 2000
+_THREADS = 2
 _LONGEST_REQUEST_MS = 300_000
 _UNIQUE_INDEXES = [
     (Kind.CANONICAL, "hash_value", "hash_value_1"),
@@ -39,7 +42,8 @@ _UNIQUE_INDEXES = [
     (Kind.SECOND, "biomarker_canonical_id", "canonical_1"),
     (Kind.RECORD, "biomarker_id", "biomarker_id_1"),
 ]
-_NOT_SEARCHED = frozenset({"url", "tags"})
+# In compact JSON, the text of every field but URLs and tags.
+_SEARCHED = re.compile(rb'":"(?<!url":")(?<!tag":")(?!")([^"\\]*+(?:\\.[^"\\]*+)*+)')
 
 
 @contextmanager
@@ -64,8 +68,10 @@ def open_mongodb(settings: BiomarkerSettings, password: SecretStr | None) -> Ite
     except (errors.PyMongoError, ValueError) as error:
         raise InputError(f"Wrong MongoDB setting: {error}", "Correct it in n3c.toml.") from None
     try:
-        with client:
-            yield MongoStore(database)
+        with client, ThreadPoolExecutor(_THREADS) as threads:
+            store = MongoStore(database, threads)
+            yield store
+            store.finish()
     except errors.PyMongoError as error:
         raise UnavailableError(
             f"Cannot use MongoDB at {settings.mongodb_url.partition('?')[0]}: "
@@ -74,9 +80,19 @@ def open_mongodb(settings: BiomarkerSettings, password: SecretStr | None) -> Ite
         ) from None
 
 
+class _Underway(NamedTuple):
+    """A commit of ours whose writes the server is working on while the next is prepared."""
+
+    revision: int
+    documents: dict[Kind, dict[str, bytes | None]]
+    requests: list[Future[None]]
+
+
 class MongoStore:
-    def __init__(self, database: Database[Document]) -> None:
+    def __init__(self, database: Database[Document], threads: Executor) -> None:
         self._database = database
+        self._threads = threads
+        self._underway: _Underway | None = None
         # The server logs in order, so a durable write here makes the earlier ones durable too.
         durable = WriteConcern("majority", j=True)
         self._commits = database.get_collection("n3c_journal_collection", write_concern=durable)
@@ -101,8 +117,12 @@ class MongoStore:
         last = self._commits.find_one(sort=[("_id", -1)])
         if last is None:
             return 0
+        if self._underway and self._underway.revision == last["_id"]:
+            return self._underway.revision
+        self.finish()
         if not last["is_applied"]:
             self.apply(last["_id"], journalled_writes(self.journal(last["_id"])))
+            self.finish()
         return int(last["_id"])
 
     def token(self, revision: int) -> str | None:
@@ -114,6 +134,7 @@ class MongoStore:
 
     def commit(self, revision: int, writes: Writes) -> bool:
         entry = self._entries.upload_from_stream(str(revision), journal_entry(revision, writes))
+        self.finish()
         try:
             self._commits.insert_one({"_id": revision, "entry": entry, "is_applied": False})
         except errors.DuplicateKeyError:
@@ -123,29 +144,39 @@ class MongoStore:
         return True
 
     def apply(self, revision: int, writes: Writes) -> None:
-        # While the server works on one request, the next is being encoded.
-        with ThreadPoolExecutor(3) as threads:
-            requests = [
-                threads.submit(self._write, revision, kind, rows[at : at + _WRITES_PER_REQUEST])
-                for kind, rows in writes.items()
-                for at in range(0, len(rows), _WRITES_PER_REQUEST)
-            ]
+        """Start a commit's writes. Until `finish`, reads take their documents from memory."""
+        requests = [
+            self._threads.submit(self._write, revision, kind, rows[at : at + _WRITES_PER_REQUEST])
+            for kind, rows in writes.items()
+            for at in range(0, len(rows), _WRITES_PER_REQUEST)
+        ]
+        documents = {kind: {row[0]: row[1] for row in rows} for kind, rows in writes.items()}
+        self._underway = _Underway(revision, documents, requests)
+
+    def finish(self) -> None:
+        if self._underway is None:
+            return
+        (revision, _, requests), self._underway = self._underway, None
         for request in requests:
             request.result()
         self._commits.update_one({"_id": revision}, {"$set": {"is_applied": True}})
 
+    def _unwritten(self, kind: Kind) -> dict[str, bytes | None]:
+        return self._underway.documents.get(kind, {}) if self._underway else {}
+
     def _write(self, revision: int, kind: Kind, rows: Sequence[Write]) -> None:
         new = []
         changes: list[DeleteMany | ReplaceOne[Document]] = []
+        is_searched = kind is Kind.RECORD
         for key, text, added in rows:
             if text is None:
                 changes.append(DeleteMany({"_id": {"$in": _as_stored(kind, [key])}}))
                 continue
             document = orjson.loads(text)
-            if kind is Kind.RECORD:
-                document["all_text"] = " ".join(_texts(document, [])).lower()
+            if is_searched:
+                document["all_text"] = _all_text(text)
             if added:
-                new.append(document)
+                new.append(RawBSONDocument(encode(document)))
             else:
                 changes.append(_replacement(revision, kind, key, document))
         if changes:
@@ -153,7 +184,7 @@ class MongoStore:
         if new:
             self._insert(kind, new)
 
-    def _insert(self, kind: Kind, documents: list[Document]) -> None:
+    def _insert(self, kind: Kind, documents: list[Any]) -> None:
         try:
             self._database[kind.value].insert_many(documents, ordered=False)
         except errors.BulkWriteError as error:
@@ -163,12 +194,13 @@ class MongoStore:
                 self._require_same_ids(documents)
 
     def _require_same_ids(self, documents: list[Document]) -> None:
-        stored = self.find(Kind.CANONICAL, [document["hash_value"] for document in documents])
-        for document in documents:
-            ours = document["biomarker_canonical_id"]
-            if stored.get(document["hash_value"], {}).get("biomarker_canonical_id") != ours:
+        ours = {each["hash_value"]: each["biomarker_canonical_id"] for each in documents}
+        found = self._read(Kind.CANONICAL, {"hash_value": {"$in": list(ours)}})
+        stored = {each["hash_value"]: each["biomarker_canonical_id"] for each in found}
+        for hash_value, given in ours.items():
+            if stored.get(hash_value) != given:
                 raise InputError(
-                    f"Another program wrote to {Kind.CANONICAL} while {ours} was being given.",
+                    f"Another program wrote to {Kind.CANONICAL} while {given} was being given.",
                     "Stop it, remove the documents that it added, and run this again.",
                 )
 
@@ -181,17 +213,20 @@ class MongoStore:
             yield document
 
     def find(self, kind: Kind, keys: Collection[str]) -> dict[str, Document]:
-        field, wanted = kind.key_field, _as_stored(kind, keys)
-        return {
+        field, unwritten = kind.key_field, self._unwritten(kind)
+        wanted = _as_stored(kind, [key for key in keys if key not in unwritten])
+        return {key: orjson.loads(text) for key in keys if (text := unwritten.get(key))} | {
             document[field]: document
             for at in range(0, len(wanted), _KEYS_PER_QUERY)
             for document in self._read(kind, {field: {"$in": wanted[at : at + _KEYS_PER_QUERY]}})
         }
 
     def scan(self, kind: Kind) -> Iterator[Document]:
+        self.finish()
         return self._read(kind, {})
 
     def count(self, kind: Kind) -> int:
+        self.finish()
         return self._database[kind.value].count_documents({}, hint="_id_")
 
     def greatest_id(self) -> str:
@@ -201,7 +236,8 @@ class MongoStore:
             self._database[kind.value].find_one(well_formed, [field], sort=[(field, -1)])
             for kind in (Kind.CANONICAL, Kind.SECOND)
         )
-        return max((last[field] for last in found if last), default=BEFORE_FIRST_ID)
+        stored = (last[field] for last in found if last)
+        return max([BEFORE_FIRST_ID, *stored, *self._unwritten(Kind.SECOND)])
 
 
 def _as_stored(kind: Kind, keys: Collection[str]) -> list[str | ObjectId]:
@@ -226,18 +262,6 @@ def _replacement(revision: int, kind: Kind, key: str, document: Document) -> Rep
     return ReplaceOne({kind.key_field: key} | older, document)
 
 
-def _texts(part: Document, found: list[str]) -> list[str]:
+def _all_text(record: bytes) -> str:
     """The words for BiomarkerKB's text index."""
-    value: Any
-    for field, value in part.items():
-        if field in _NOT_SEARCHED or not value:
-            continue
-        if type(value) is str:
-            found.append(value)
-        elif type(value) is dict:
-            _texts(value, found)
-        elif type(value) is list:
-            for item in value:
-                if type(item) is dict:
-                    _texts(item, found)
-    return found
+    return str(orjson.loads(b'"%b"' % b" ".join(_SEARCHED.findall(record)))).lower()
