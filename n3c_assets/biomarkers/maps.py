@@ -18,6 +18,7 @@ from n3c_assets.biomarkers.output import whole_file
 from n3c_assets.biomarkers.parquet import table_of
 from n3c_assets.biomarkers.reading import cut_into_pieces
 from n3c_assets.biomarkers.registry import LOCK, catch_up, open_registry
+from n3c_assets.biomarkers.review import adopt_unreviewed
 from n3c_assets.biomarkers.stores import connect_store
 from n3c_assets.biomarkers.stores.base import Kind, Store
 from n3c_assets.biomarkers.validation import collector_paused
@@ -63,6 +64,8 @@ def import_maps(project: Project, paths: Sequence[Path]) -> Counter[Kind]:
         _require_no_conflict(project, store, read)
         for batch in _batches(read()):
             added += transact(store, partial(_import, batch=batch))
+        if added[Kind.UNREVIEWED] or added[Kind.COLLISION]:
+            adopt_unreviewed(store)
         catch_up(project, store)
     return added
 

@@ -1,7 +1,6 @@
 """Assets from a curator's file to merged records, collisions and patient counts."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import dagster as dg
 from pydantic import Field
@@ -16,6 +15,7 @@ from n3c_assets.biomarkers.submissions import State, dropped, list_submissions, 
 from n3c_assets.core.findings import Finding
 from n3c_assets.orchestration.reporting import (
     ON_ANY_UPDATE,
+    Result,
     balance_check,
     findings_check,
     listing,
@@ -23,12 +23,6 @@ from n3c_assets.orchestration.reporting import (
     table_metadata,
 )
 from n3c_assets.orchestration.resources import ProjectResource
-
-# Dagster does not recognise this annotation with its type argument.
-if TYPE_CHECKING:
-    Result = dg.MaterializeResult[None]
-else:
-    Result = dg.MaterializeResult
 
 _GROUP = "biomarkers"
 _asset = partial(dg.asset, key_prefix=_GROUP, group_name=_GROUP)
