@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import dagster as dg
 from pydantic import Field
@@ -13,6 +12,7 @@ from n3c_assets.clinical.submissions import current_submission
 from n3c_assets.clinical.vocabulary import current_vocabulary, load_vocabulary
 from n3c_assets.orchestration.clinical.partitions import SITES, open_site
 from n3c_assets.orchestration.reporting import (
+    Result,
     balance_check,
     column_schema,
     findings_check,
@@ -22,11 +22,6 @@ from n3c_assets.orchestration.reporting import (
 from n3c_assets.orchestration.resources import ProjectResource
 
 OMOP_KEYS = {name: dg.AssetKey(["omop", name]) for name in CLINICAL_TABLES}
-# Dagster does not recognise this annotation with its type argument.
-if TYPE_CHECKING:
-    Result = dg.MaterializeResult[None]
-else:
-    Result = dg.MaterializeResult
 
 
 class VocabularySource(dg.Config):

@@ -12,9 +12,9 @@ from n3c_assets.clinical.quality.rules import CATEGORIES, RULES
 from n3c_assets.clinical.quality.scorecards import Scorecard, Tally
 from n3c_assets.clinical.submissions import current_submission
 from n3c_assets.clinical.verdicts import Outcome, read_verdict
-from n3c_assets.orchestration.clinical.intake import OMOP_KEYS, Result
+from n3c_assets.orchestration.clinical.intake import OMOP_KEYS
 from n3c_assets.orchestration.clinical.partitions import SITES, open_site
-from n3c_assets.orchestration.reporting import ON_ANY_UPDATE, findings_listing, listing
+from n3c_assets.orchestration.reporting import ON_ANY_UPDATE, Result, findings_listing, listing
 from n3c_assets.orchestration.resources import ProjectResource
 
 VERDICT_TAG = "n3c/verdict"
@@ -113,7 +113,7 @@ def _table_check(key: dg.AssetCheckKey, card: Scorecard | None) -> dg.AssetCheck
 @dg.asset(
     partitions_def=SITES,
     deps=[verdict, ["released", "lds"]],
-    group_name="clinical_gate",
+    group_name="clinical_reports",
     kinds={"file"},
     retry_policy=dg.RetryPolicy(max_retries=2, delay=5),
 )
@@ -129,7 +129,7 @@ def site_notice(context: dg.AssetExecutionContext, project: ProjectResource) -> 
 
 @dg.asset(
     deps=[verdict, "released"],
-    group_name="clinical_gate",
+    group_name="clinical_reports",
     kinds={"html"},
     # Sites become overdue by the calendar, with no run.
     automation_condition=ON_ANY_UPDATE | dg.AutomationCondition.cron_tick_passed("0 5 * * *"),

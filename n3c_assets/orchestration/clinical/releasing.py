@@ -10,9 +10,14 @@ from n3c_assets.clinical.releases.parts import PolicyError, release_site, sets_b
 from n3c_assets.clinical.releases.publishing import publish_release
 from n3c_assets.clinical.set_names import SetName
 from n3c_assets.clinical.site_data import SiteReleased, site_released
-from n3c_assets.orchestration.clinical.intake import Result
 from n3c_assets.orchestration.clinical.partitions import SITES, open_site
-from n3c_assets.orchestration.reporting import ON_ANY_UPDATE, findings_check, listing, row_counts
+from n3c_assets.orchestration.reporting import (
+    ON_ANY_UPDATE,
+    Result,
+    findings_check,
+    listing,
+    row_counts,
+)
 from n3c_assets.orchestration.resources import ProjectResource
 
 RELEASED_KEYS = {name: dg.AssetKey(["released", name.value]) for name in SetName}

@@ -9,7 +9,7 @@ import dagster as dg
 from pydantic import Field
 
 from n3c_assets.core.findings import Balance
-from n3c_assets.entrez.queries import stored
+from n3c_assets.entrez.queries import list_queries, stored
 from n3c_assets.entrez.settings import Query
 from n3c_assets.orchestration.reporting import (
     ON_ANY_UPDATE,
@@ -48,10 +48,21 @@ class QuerySource(dg.Config):
     follow: bool = Field(False, description="Whether `term` takes its samples and projects too.")
 
 
+# With partitions at a root of the graph, "Materialize all" would offer only those, and then refuse.
+@dg.asset(key_prefix="entrez", group_name="entrez", kinds={"python"})
+def queries(context: dg.AssetExecutionContext, project: ProjectResource) -> Result:
+    """The project's queries. Each is a partition of the assets that follow."""
+    known = list_queries(project.open())
+    context.instance.add_dynamic_partitions(QUERIES_NAME, list(known))
+    rows = [{"query": name, "database": q.db, "search": q.term} for name, q in known.items()]
+    return dg.MaterializeResult(metadata={"dagster/row_count": len(rows), "queries": listing(rows)})
+
+
 @dg.asset(
     key_prefix="entrez",
     group_name="entrez",
     partitions_def=QUERIES,
+    deps=[queries],
     kinds={"python", "file"},
     check_specs=_checks(
         "raw",

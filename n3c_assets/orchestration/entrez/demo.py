@@ -4,6 +4,7 @@ from typing import Any
 
 from n3c_assets.core.drop import DropFolders
 from n3c_assets.core.project import Project
+from n3c_assets.entrez.queries import list_queries
 from n3c_assets.orchestration.entrez.jobs import PIPELINE, rank_entrez, run_query
 from n3c_assets.orchestration.running import run_job
 from n3c_assets.synthetic.entrez import write_saved_files
@@ -23,6 +24,6 @@ def run(project: Project) -> None:
     write_saved_files(*(project.path(f"inputs/entrez/{name}") for name in _QUERIES))
     with DropFolders(project) as drop:
         drop.create(SETTINGS["entrez"]["drop_folder"])
-    for name in _QUERIES:
+    for name in list_queries(project):
         run_query(project, name, online=False)
     run_job(project, PIPELINE, rank_entrez.name)

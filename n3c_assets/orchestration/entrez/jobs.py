@@ -3,27 +3,27 @@
 import dagster as dg
 
 from n3c_assets.core.project import Project
-from n3c_assets.orchestration.entrez.assets import cleaned, flat, merged, ranked, raw
+from n3c_assets.orchestration.entrez.assets import cleaned, flat, merged, queries, ranked, raw
 from n3c_assets.orchestration.running import run_job
 
 RAW_STEP = raw.op.name
 
 harvest_entrez = dg.define_asset_job(
     "harvest_entrez",
-    selection=[raw, flat, cleaned],
+    selection=[queries, raw, flat, cleaned],
     config={"ops": {RAW_STEP: {"config": {"online": True}}}},
     description="Fetches a query's new and changed records from NCBI, then flattens and cleans.",
 )
 load_entrez_files = dg.define_asset_job(
     "load_entrez_files",
-    selection=[raw, flat, cleaned],
+    selection=[queries, raw, flat, cleaned],
     description="Flattens and cleans a query's saved files, without calling NCBI.",
 )
 rank_entrez = dg.define_asset_job(
     "rank_entrez", selection=[merged, ranked], description="Merges all queries and ranks studies."
 )
 PIPELINE = dg.Definitions(
-    assets=[raw, flat, cleaned, merged, ranked],
+    assets=[queries, raw, flat, cleaned, merged, ranked],
     jobs=[harvest_entrez, load_entrez_files, rank_entrez],
 )
 

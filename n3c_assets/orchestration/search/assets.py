@@ -2,24 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
-from n3c_assets.orchestration.reporting import ON_ANY_UPDATE, findings_listing
+from n3c_assets.orchestration.reporting import ON_ANY_UPDATE, Result, findings_listing
 from n3c_assets.orchestration.resources import ProjectResource
 from n3c_assets.search.building import Outcome, configured_url, refresh
 from n3c_assets.search.catalogue import Recipe, recipes
 from n3c_assets.search.sources.opening import NotPublishedError
-
-# Dagster does not recognise this annotation with its type argument.
-if TYPE_CHECKING:
-    Result = dg.MaterializeResult[None]
-else:
-    Result = dg.MaterializeResult
 
 GROUP = "search"
 GEN3_COMMONS = dg.AssetSpec(
