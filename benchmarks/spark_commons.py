@@ -61,6 +61,11 @@ def main(tables, out):
     races = records("demographic", "race string", "subject").select("subject", "race")
     documents = _subject_documents(subjects, races, visits, samples, files)
     documents.write.json(f"{out}/commons_subject")
+    # Waiting for the JVM makes its CPU time count as this process's.
+    jvm = spark.sparkContext._gateway.proc
+    spark.stop()
+    jvm.stdin.close()
+    jvm.wait()
 
 
 def _set(column):
