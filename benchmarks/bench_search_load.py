@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
+import psutil
 from elastic_transport import ObjectApiResponse
 from elasticsearch import Elasticsearch, helpers
 
@@ -52,28 +53,32 @@ def load_with_ours(url, index):
     return index.name
 
 
-def seconds_to_load(load, url, index):
-    """From creating the index until all of it can be searched."""
-    start = time.perf_counter()
+def seconds_to_load(load, server, index):
+    """Wall time, our CPU and the server's, from creating the index until it can be searched."""
+    url, java = server.url, psutil.Process(server.process.pid)
+
+    def clocks():
+        return time.perf_counter(), time.process_time(), sum(java.cpu_times()[:2])
+
+    start = clocks()
     name = load(url, index)
-    seconds = time.perf_counter() - start
+    seconds = [after - before for before, after in zip(start, clocks(), strict=True)]
     assert httpx.get(f"{url}/{name}/_count").json()["count"] == index.documents
     httpx.delete(f"{url}/_all", timeout=120).raise_for_status()
     return seconds
 
 
-def measure(url, index, rounds):
+def measure(server, index, rounds):
     # The first round warms the server's JIT compiler, and is not counted.
     _, *timings = [
-        [seconds_to_load(load, url, index) for load in (load_with_helper, load_with_ours)]
+        [seconds_to_load(load, server, index) for load in (load_with_helper, load_with_ours)]
         for _ in range(rounds + 1)
     ]
-    helper, ours = map(statistics.median, zip(*timings, strict=True))
-    print(
-        f"{index.name}, {index.documents:,} documents: helpers.bulk {helper:.2f} s, "
-        f"ours {ours:.2f} s, {helper / ours:.2f} times faster (target 2.5)",
-        flush=True,
-    )
+    helper, ours = map(statistics.median_low, zip(*timings, strict=True))
+    print(f"{index.name}, {index.documents:,} documents")
+    for label, (wall, client, java) in (("helpers.bulk", helper), ("ours", ours)):
+        print(f"  {label:14} {wall:6.2f} s  client cpu {client:6.2f} s  server cpu {java:6.2f} s")
+    print(f"  {helper[0] / ours[0]:.2f} times faster, target 2.5", flush=True)
 
 
 def main():
@@ -89,7 +94,7 @@ def main():
             indices, _ = build_files(project, source, folder)
         with opensearch_server(heavy_use=True) as server:
             for index in reversed(indices):
-                measure(server.url, index, options.rounds)
+                measure(server, index, options.rounds)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from n3c_assets.core.errors import N3cError
 from n3c_assets.core.findings import Finding
-from n3c_assets.core.lake import Contents
 from n3c_assets.core.project import Project
 from n3c_assets.search.catalogue import Recipe
 from n3c_assets.search.documents import (
@@ -22,7 +21,7 @@ from n3c_assets.search.documents import (
 from n3c_assets.search.settings import SearchSettings
 from n3c_assets.search.sources import tube
 from n3c_assets.search.sources.opening import Source, open_source
-from n3c_assets.search.storage import built_datasets, discard_unused, store
+from n3c_assets.search.storage import annotate, built_datasets, discard_unused, store
 
 if TYPE_CHECKING:
     from n3c_assets.search.server.client import Server
@@ -61,10 +60,11 @@ def _is_serving(server: "Server", source: Source) -> bool:
     return bool(names) and is_serving(server, names, source.fingerprint)
 
 
-def _serve(server: "Server", source: Source, indices: list[Index], force: bool, keep: int) -> bool:
+def _serve(
+    server: "Server", source: Source, indices: list[Index], is_stale: bool, keep: int
+) -> bool:
     from n3c_assets.search.server.publishing import publish, remove_old_versions
 
-    is_stale = force or not _is_serving(server, source)
     if is_stale:
         publish(server, indices, source.fingerprint, source.changed_at)
     remove_old_versions(server, [index.name for index in indices], keep)
@@ -80,13 +80,14 @@ def build_alone(
         open_source(project, recipe.read(), recipe.commons) as source,
         project.lake.scratch() as folder,
     ):
-        if server and not (force or out) and _is_serving(server, source):
+        is_stale = bool(server and not _is_serving(server, source)) or force
+        if server and not (is_stale or out):
             return Outcome(source.fingerprint, {}, [], rebuilt=False, loaded=False)
         indices, warnings = build_files(project, source, folder)
         if out:
             write_out(indices, out)
         keep = project.settings(SearchSettings).keep_versions
-        loaded = bool(server and _serve(server, source, indices, force, keep))
+        loaded = bool(server and _serve(server, source, indices, is_stale, keep))
     documents = {index.name: index.documents for index in indices}
     return Outcome(source.fingerprint, documents, warnings, rebuilt=True, loaded=loaded)
 
@@ -109,15 +110,19 @@ def refresh(
             if stored is None or rebuilt:
                 stored = store(project, recipe, build_tables(project, source, recipe.dataset))
         if erase_old:
+            stored = annotate(project, stored, must_erase=bool(stored.meta["served_at"]))
             discard_unused(project, stored)
         indices = stored_indices(project, stored)
         if out:
             write_out(indices, out)
-        keep = 0 if erase_old else project.settings(SearchSettings).keep_versions
-        loaded = bool(server and _serve(server, source, indices, force, keep))
+        loaded = False
         if server:
-            meta = stored.meta | {"served_at": server.address}
-            lake.publish(recipe.dataset, Contents(tables=stored.tables, meta=meta))
+            is_stale = not _is_serving(server, source) or force
+            # Noted before the load, so that a withdrawal knows where to look after a kill.
+            stored = annotate(project, stored, served_at=server.address)
+            keep = 0 if stored.meta["must_erase"] else server.settings.keep_versions
+            loaded = _serve(server, source, indices, is_stale, keep)
+            annotate(project, stored, must_erase=False)
     warnings = StoredNotes.model_validate(stored.meta).warnings
     documents = {index.name: index.documents for index in indices}
     return Outcome(source.fingerprint, documents, warnings, rebuilt, loaded)
@@ -130,9 +135,10 @@ def pending_change(project: Project, recipe: Recipe) -> str | None:
         _connected(project, configured_url(project, recipe), is_patient=False) as server,
         open_source(project, recipe.read(), recipe.commons) as source,
     ):
-        is_built = stored and stored.meta["fingerprint"] == source.fingerprint
-        is_current = is_built and (server is None or _is_serving(server, source))
-        return None if is_current else source.fingerprint
+        if stored is None or stored.meta["fingerprint"] != source.fingerprint:
+            return source.fingerprint
+        is_behind = server and (not _is_serving(server, source) or stored.meta["must_erase"])
+        return source.fingerprint if is_behind else None
 
 
 def erase_withdrawn(project: Project) -> dict[str, Outcome]:
@@ -146,12 +152,18 @@ def erase_withdrawn(project: Project) -> dict[str, Outcome]:
             continue
         # The text that it was built from serves even if its file is gone or broken.
         recipe = Recipe(built.name.removeprefix("search/"), built.meta["lake_mapping"])
-        served_at = built.meta["served_at"]
-        url = served_at and (configured_url(project, recipe) or served_at)
         try:
+            url = _with_login(project, recipe, built.meta["served_at"])
             outcomes[recipe.name] = refresh(project, recipe, url, erase_old=True)
         except N3cError as error:
             failures.append(error)
     if failures:
         raise failures[0]
     return outcomes
+
+
+def _with_login(project: Project, recipe: Recipe, address: str) -> str:
+    """The configured URL if it has this address, since it may hold a login."""
+    url = configured_url(project, recipe)
+    with _connected(project, url) as server:
+        return url if server and server.address == address else address

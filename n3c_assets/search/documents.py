@@ -44,6 +44,8 @@ class StoredNotes(Record):
     lake_mapping: str = ""
     # The server that was last given these documents.
     served_at: str = ""
+    # Whether that server may still hold documents that were withdrawn.
+    must_erase: bool = False
 
 
 def _schemas(plan: Plan) -> dict[str, IndexSchema]:

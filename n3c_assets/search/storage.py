@@ -6,17 +6,23 @@ from n3c_assets.search.catalogue import Recipe
 
 
 def built_datasets(project: Project) -> list[Dataset]:
-    return list(filter(None, map(project.lake.current, project.lake.names("search/"))))
+    return list(project.lake.currents(project.lake.names("search/")).values())
 
 
 def store(project: Project, recipe: Recipe, contents: Contents) -> Dataset:
     """Publish new documents. The version before stays, for queries that are reading it."""
     before = project.lake.current(recipe.dataset)
-    meta = contents.meta | {"served_at": before.meta["served_at"] if before else ""}
+    carried = {key: before.meta[key] for key in ("served_at", "must_erase")} if before else {}
+    meta = contents.meta | carried
     stored = project.lake.publish(recipe.dataset, Contents(tables=contents.tables, meta=meta))
     discard_unused(project, stored, *filter(None, [before]))
     _take_over(project, stored)
     return stored
+
+
+def annotate(project: Project, stored: Dataset, **notes: object) -> Dataset:
+    contents = Contents(tables=stored.tables, meta=stored.meta | notes)
+    return project.lake.publish(stored.name, contents)
 
 
 def discard_unused(project: Project, current: Dataset, *also_kept: Dataset) -> None:

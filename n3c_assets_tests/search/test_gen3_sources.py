@@ -126,6 +126,11 @@ def test_dumps_as_people_save_them(project, commons, tmp_path):
     header = "\ufeffcreated,acl,_sysan,_props,node_id\n"
     subjects.write_text(header + subjects.read_text() + "\n\n", newline="\r\n")
     samples.write_text(samples.read_text().rstrip())
+    edges = commons / "tables" / "edge_visitbelongstosubject.csv"
+    swapped = (line.split(",")[::-1] for line in edges.read_text().splitlines())
+    edges.write_text(
+        "\n".join(["DST_ID,SRC_ID,_props,_sysan,acl,created", *map(",".join, swapped)])
+    )
     assert build(project, gen3_recipe(commons), tmp_path / "saved")[0] == clean
 
 
@@ -146,6 +151,7 @@ def test_a_value_of_another_type_is_left_out_and_counted(project, commons, tmp_p
         ("tables/node_visit.csv", ',,,"{private",v1\n', "node_visit cannot be read"),
         ("tables/node_visit.csv", "private,v1\n", "node_visit cannot be read at row 1"),
         ("tables/node_visit.csv", ",,,{},v1\n,,,{},v1\n", "node_visit repeats"),
+        ("tables/node_visit.csv", f",,,{'字' * 200},v1\n", "node_visit cannot be read"),
         ("schema.json", '{"case.yaml": {}}', "not a Gen3 schema.json: 'id' is missing"),
         ("user.yaml", "users: [a]", "not a Gen3 user.yaml"),
     ],

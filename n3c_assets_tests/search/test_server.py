@@ -115,6 +115,17 @@ def test_a_server_that_goes_away_keeps_serving_and_takes_the_retry(
     assert pending_change(project, recipe) is None
 
 
+def test_a_withdrawal_that_missed_the_server_is_finished_by_the_next_load(project, server, relay):
+    refresh(project, patients(project, 3), relay.url)
+    recipe = patients(project, 2)
+    relay.cut()
+    with pytest.raises(UnavailableError):
+        erase_withdrawn(project)
+    relay.mend()
+    refresh(project, recipe, relay.url)
+    assert len(documents(server, "clinic_patient_*")) == 2
+
+
 def test_a_batch_whose_reply_is_lost_is_not_loaded_twice(project, server, relay):
     replies = count()
     relay.on_reply = lambda data: None if b'"errors"' in data and not next(replies) else data

@@ -14,6 +14,7 @@ mappings:
     root: person
     props:
       - name: year_of_birth
+      - name: is_age_90_or_older
       - name: data_partner_id
     flatten_props:
       - path: gender_concept_id

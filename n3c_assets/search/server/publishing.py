@@ -16,7 +16,8 @@ from n3c_assets.search.server.client import Server
 # The key in an index's `_meta` that marks it as ours. Nothing without it is ever deleted.
 _MARK = "n3c_assets"
 _TIME_PREFIX = "time_"
-_WHILE_LOADING = {"refresh_interval": "-1", "number_of_replicas": 0, "translog.durability": "async"}
+# Replicas are left alone: the cluster's templates set them, and some clusters refuse to have none.
+_WHILE_LOADING = {"refresh_interval": "-1", "translog.durability": "async"}
 # The defaults are below what one patient's measurements, or a wide dictionary, can need.
 _LIMITS = {"mapping.nested_objects.limit": 1_000_000, "mapping.nested_fields.limit": 1_000}
 _DEFAULT_FIELD_LIMIT = 1_000

@@ -1,5 +1,6 @@
 """A Gen3 commons as a graph. Only the tables and props that a mapping reads are loaded."""
 
+import gzip
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,6 +26,7 @@ from n3c_assets.search.sources.sheepdog import Tables
 
 _SHARED_COLUMNS = ("created", "acl", "_sysan", "_props")
 _LONGEST_ROW_BYTES = 16_000_000
+_LONGEST_HEADER_BYTES = 1_000
 
 
 class Gen3Graph(Graph):
@@ -102,8 +104,7 @@ class Gen3Graph(Graph):
             f"/{n.replace('~', '~0').replace('/', '~1')}" for n in self._wanted[label]
         )
         texts = f"json_extract_string(_props, [{pointers}])" if pointers else "NULL"
-        # psql writes a header if it is asked to.
-        rows = f"SELECT node_id, {texts} AS texts FROM {{rows}} WHERE node_id <> 'node_id'"
+        rows = f"SELECT node_id, {texts} AS texts FROM {{rows}}"
         table = node_table(label)
         self._create(connection, table, f"SELECT {', '.join(columns)} FROM ({rows})", "node_id")
         counts = [f"count(*) - count(DISTINCT {NODE_KEY})"]
@@ -123,25 +124,36 @@ class Gen3Graph(Graph):
     def _read(
         self, connection: Connection, table: str, path: Path, query: str, keys: tuple[str, ...]
     ) -> None:
-        columns = ", ".join(f"{name}: 'VARCHAR'" for name in (*_SHARED_COLUMNS, *keys))
+        header = _header(path, keys)
+        names = header or (*_SHARED_COLUMNS, *keys)
+        columns = ", ".join(f"{identifier(name)}: 'VARCHAR'" for name in names)
         # The reader's buffers grow with the longest row that it must allow for.
         size = _LONGEST_ROW_BYTES if path.suffix == ".gz" else path.stat().st_size + 100
         longest = min(size, _LONGEST_ROW_BYTES)
         rows = (
-            f"read_csv({file_literal(path)}, columns = {{{columns}}}, header = false, "
+            f"read_csv({file_literal(path)}, columns = {{{columns}}}, header = {bool(header)}, "
             f"auto_detect = false, delim = ',', quote = '\"', escape = '\"', "
             f"hive_partitioning = false, max_line_size = {longest}, buffer_size = {longest})"
         )
         before, _, after = query.rpartition("{rows}")
         try:
             connection.execute(f"CREATE TABLE {identifier(table)} AS {before}{rows}{after}")
-        except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
+        # DuckDB may cut the value that its message quotes in the middle of a character.
+        except (duckdb.InvalidInputException, duckdb.ConversionException, UnicodeError) as error:
             line = re.search(r"CSV Error on Line: (\d+)", str(error))
             raise InputError(
                 f"Table {table} cannot be read{f' at row {line[1]}' if line else ''}.",
                 f"It must be UTF-8 CSV with the columns {', '.join((*_SHARED_COLUMNS, *keys))}, "
                 "with JSON in _props and no row over 16 MB, as PostgreSQL's COPY writes it.",
             ) from None
+
+
+def _header(path: Path, keys: tuple[str, ...]) -> list[str]:
+    """The names in the first row, which psql writes if it is asked to."""
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+        line = file.readline(_LONGEST_HEADER_BYTES).decode("utf-8-sig", "replace")
+    names = [name.strip().strip('"').lower() for name in line.split(",")]
+    return names if {"_props", *keys} <= set(names) else []
 
 
 def _key(node_id: str) -> str:
