@@ -9,7 +9,7 @@ from n3c_assets.core.findings import LINES_SHOWN
 from n3c_assets.core.lake import Record
 from n3c_assets.core.text import counted
 
-_DESTINATIONS = ("blank", "stored", "repeated", "ignored", "quarantined")
+_DESTINATIONS = ("blank", "stored", "ignored", "quarantined")
 
 
 class FileReport(Record):
@@ -19,7 +19,6 @@ class FileReport(Record):
     lines: int = 0
     blank: int = 0
     stored: int = 0
-    repeated: int = 0
     ignored: int = 0
     quarantined: int = 0
     refusals: tuple[tuple[int, str], ...] = ()

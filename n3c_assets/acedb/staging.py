@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from n3c_assets.acedb.models import build_schema
+from n3c_assets.acedb.reading.batches import NeedsOrder
 from n3c_assets.acedb.reading.lines import Tally
-from n3c_assets.acedb.reading.log import FactLog, NeedsOrder, write_rows
+from n3c_assets.acedb.reading.log import FactLog
 from n3c_assets.acedb.reading.sources import (
     CHUNK_CHARACTERS,
     Chunk,
@@ -17,6 +18,7 @@ from n3c_assets.acedb.reading.sources import (
     find_files,
     read_text,
 )
+from n3c_assets.acedb.rows import without_collection, write_rows
 from n3c_assets.acedb.store.database import DATASET, Models, arrow_columns
 from n3c_assets.acedb.store.transactions import now, session_stamp
 from n3c_assets.core.findings import LINES_SHOWN, QUARANTINE_COLUMNS
@@ -33,7 +35,6 @@ class Lines(Record):
 
     blank: int
     stored: int
-    repeated: int
     ignored: int
     quarantined: int
     quarantine: StoredFile | None
@@ -83,7 +84,6 @@ def store_lines(lake: Lake, name: str, tally: Tally) -> Lines:
     return Lines(
         blank=tally.blank,
         stored=tally.stored,
-        repeated=tally.repeated,
         ignored=tally.ignored,
         quarantined=tally.quarantined,
         quarantine=write_rows(lake, DATASET, columns, flat) if flat else None,
@@ -150,8 +150,10 @@ def _leading(source: Source, logs: dict[Chunk, Logged | None]) -> Iterator[Logge
 def _log_chunk(project: Project, item: tuple[Models, str, Chunk, str]) -> Logged | None:
     models, name, chunk, read_at = item
     lake, log = project.lake, FactLog()
+    schema, text = models.schema_in(lake), chunk_text(lake, chunk)
     try:
-        tally = log.read(models.schema_in(lake), chunk_text(lake, chunk), chunk.first_line, read_at)
+        with without_collection():
+            tally = log.read(schema, text, chunk.first_line, read_at)
     except NeedsOrder:
         return None
     facts, names = log.write(lake)

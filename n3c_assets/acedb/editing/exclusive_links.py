@@ -2,7 +2,7 @@
 
 from n3c_assets.acedb.editing.operations import Operations
 from n3c_assets.acedb.editing.workspace import Workspace
-from n3c_assets.acedb.reading.log import LINK
+from n3c_assets.acedb.rows import LINK
 from n3c_assets.acedb.store.database import Database
 from n3c_assets.acedb.store.tables import OPEN, as_of
 from n3c_assets.core.sql import literals

@@ -7,8 +7,8 @@ from n3c_assets.acedb.editing.workspace import NameRow, Workspace
 from n3c_assets.acedb.models import COMMENT, Attribute
 from n3c_assets.acedb.models.schema import Value
 from n3c_assets.acedb.reading.lines import Name
-from n3c_assets.acedb.reading.log import FOREIGN, OWN
 from n3c_assets.acedb.reading.syntax import LineError
+from n3c_assets.acedb.rows import FOREIGN, OWN
 from n3c_assets.acedb.store.objects import rows_of, tidy_after
 from n3c_assets.acedb.store.tables import ALIAS, LATER, OPEN
 from n3c_assets.acedb.store.tree import Entry, Holder, add_in_order, copied, has_rival
@@ -133,14 +133,20 @@ class Operations:
     def settle(self) -> None:
         """Follow up on the entries that have ended."""
         while self._ended:
-            entry = self._ended.pop()
-            tidy_after(entry, self._ended)
-            attribute, parent = entry.attribute, entry.parent
-            is_link = attribute.mirror and entry.values and not isinstance(parent, Entry)
-            if is_link and attribute.mirror and not parent.live(attribute, entry.values[:1]):
-                other = self._workspace.holder(int(entry.values[0]))
-                for opposite in other.live(attribute.mirror, [parent.entity]):
-                    self.end(opposite, entry.until)
+            ended, self._ended = self._ended, []
+            for entry in ended:
+                tidy_after(entry, self._ended)
+            links = [e for e in ended if e.attribute.mirror and e.values]
+            self._workspace.load(int(link.values[0]) for link in links)
+            for link in links:
+                attribute, parent = link.attribute, link.parent
+                is_gone = not isinstance(parent, Entry) and not parent.live(
+                    attribute, link.values[:1]
+                )
+                if attribute.mirror and is_gone:
+                    other = self._workspace.holder(int(link.values[0]))
+                    for opposite in other.live(attribute.mirror, [parent.entity]):
+                        self.end(opposite, link.until)
 
     def _add_step(self, holder: Holder, step: Resolved, origin: int) -> Entry:
         entry = Entry(

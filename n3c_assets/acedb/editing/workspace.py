@@ -11,7 +11,7 @@ import pyarrow as pa
 from n3c_assets.acedb.models import Attribute, Model
 from n3c_assets.acedb.reading.keys import object_key
 from n3c_assets.acedb.reading.lines import Name
-from n3c_assets.acedb.reading.log import FOREIGN
+from n3c_assets.acedb.rows import FOREIGN
 from n3c_assets.acedb.store.database import Database
 from n3c_assets.acedb.store.objects import LOADED, Changes, assemble, descendants
 from n3c_assets.acedb.store.tables import ALIAS, FIRST, LATER, OPEN, VOID, with_ends
@@ -76,7 +76,9 @@ class Workspace:
         return assemble(self.database.schema, rows)
 
     def load(self, entities: Iterable[int]) -> None:
-        missing = set(entities) - self.objects.keys()
+        missing = {entity for entity in entities if entity not in self.objects}
+        if not missing:
+            return
         loaded = self.stored(missing)
         for entity in sorted(missing):
             self.objects[entity] = loaded.get(entity) or Holder(entity)

@@ -12,6 +12,7 @@ from n3c_assets.acedb.models.xrefs import pair_xrefs
 
 MOST_MODELS = 5_000
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_SLOT_NAMES = {"date": "datetype"}
 _DEFAULTS = {"text": "", "date": "1977-10-29"}
 # A tag on the path, the kinds that the values start with, and what such a line locates.
 _LOCATING = (
@@ -186,7 +187,10 @@ def _offer_all(lookup: Tags, tags: list[Tag]) -> None:
 
 
 def _name_slots(attribute: Attribute) -> None:
-    names = [s.name or (s.target.namespace if s.target else s.kind) for s in attribute.slots]
+    names = [
+        s.name or (s.target.namespace if s.target else _SLOT_NAMES.get(s.kind, s.kind))
+        for s in attribute.slots
+    ]
     uses = Counter(names)
     for position, (slot, name) in enumerate(zip(attribute.slots, names, strict=True)):
         slot.name = f"{name}-{ascii_lowercase[position % 26]}" if uses[name] > 1 else name

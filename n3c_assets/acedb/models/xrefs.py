@@ -22,7 +22,8 @@ def pair_xrefs(schema: Schema) -> None:
         if other and not any(
             end.owner or end.inbound or end.is_ignored for end in (attribute, other)
         ):
-            attribute.mirror = other
+            # Where three tags name each other in turn, each line stays as it was written.
+            attribute.mirror = other if ends.get(other) in (None, attribute) else None
 
 
 def _other_end(attribute: Attribute) -> Attribute | None:

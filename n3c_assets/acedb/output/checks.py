@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from n3c_assets.acedb.output import qa
-from n3c_assets.acedb.reading.log import OWN
+from n3c_assets.acedb.rows import OWN
 from n3c_assets.acedb.store.database import DATASET, Database, open_database
 from n3c_assets.core.findings import LINES_SHOWN, Balance, Finding
 from n3c_assets.core.project import Project

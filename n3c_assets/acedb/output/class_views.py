@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from n3c_assets.acedb.models import Attribute, Model
-from n3c_assets.acedb.reading.log import LINK, OWN, PLAIN
+from n3c_assets.acedb.rows import LINK, OWN, PLAIN
 from n3c_assets.acedb.store.tables import as_of, named
 from n3c_assets.core.sql import identifier, literal, literals
 

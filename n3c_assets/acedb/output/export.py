@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from n3c_assets.acedb.output.rendering import Renderer
-from n3c_assets.acedb.reading.log import LINK, OWN, write_rows
 from n3c_assets.acedb.reading.sources import WORK
 from n3c_assets.acedb.reading.syntax import LONGTEXT_END, quote
+from n3c_assets.acedb.rows import LINK, OWN, without_collection, write_rows
 from n3c_assets.acedb.store.database import Database, State, arrow_columns, open_database
 from n3c_assets.acedb.store.objects import LOADED, assemble
 from n3c_assets.acedb.store.tables import ALIAS, OPEN, as_of, named
@@ -55,6 +55,7 @@ def _class_names(database: Database, classes: tuple[str, ...]) -> str:
     return literals([names[name.lower()] for name in classes] or names.values())
 
 
+@without_collection()
 def _render(project: Project, batch: _Batch) -> StoredFile:
     with project.connect() as connection:
         database = Database(project, connection, batch.tables, batch.state)

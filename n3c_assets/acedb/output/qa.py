@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from n3c_assets.acedb.reading.keys import object_key
-from n3c_assets.acedb.reading.log import LINK, OWN, write_rows
 from n3c_assets.acedb.reading.sources import WORK, open_text
 from n3c_assets.acedb.reading.syntax import LineError, unquote
+from n3c_assets.acedb.rows import LINK, OWN, write_rows
 from n3c_assets.acedb.store.database import Database
 from n3c_assets.acedb.store.tables import ALIAS, TEMP_TABLES, as_of, named
 from n3c_assets.core.engine import records, scalar
@@ -42,7 +42,6 @@ def balances(database: Database) -> list[Balance]:
             rows_out=row["stored"],
             quarantined=row["quarantined"],
             suppressed=row["blank"] + row["ignored"],
-            merged=row["repeated"],
         )
         for row in records(database.connection, "FROM imports ORDER BY applied_ms, file")
     ]

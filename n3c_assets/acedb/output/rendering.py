@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from n3c_assets.acedb.models import COMMENT, Attribute, Schema
 from n3c_assets.acedb.models.schema import Value
-from n3c_assets.acedb.reading.log import FOREIGN, OWN
 from n3c_assets.acedb.reading.syntax import LONGTEXT_END, quote
+from n3c_assets.acedb.rows import FOREIGN, OWN
 from n3c_assets.acedb.store.tree import Entry, Holder
 
 _SEQUENCE_WIDTH = 50

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from n3c_assets.acedb.models import Schema
 from n3c_assets.acedb.output.class_views import class_view
-from n3c_assets.acedb.reading.log import LINK, OWN, PLAIN
+from n3c_assets.acedb.rows import LINK, OWN, PLAIN
 from n3c_assets.acedb.store.locatables import BIN_BITS, bin_of
 from n3c_assets.acedb.store.tables import ALIAS, COLUMNS, OPEN, as_of, named, with_ends
 from n3c_assets.core.sql import literal, literals

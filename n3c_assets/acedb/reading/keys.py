@@ -4,26 +4,34 @@ Each is a digest of a tuple whose parts cannot run into each other: no part hold
 keys inside it have one length. DuckDB compares twelve bytes without following a pointer.
 """
 
-from collections.abc import Sequence
-from hashlib import blake2b
+from collections.abc import Iterable
+from itertools import repeat
+
+from mmh3 import mmh3_x64_128_digest as digest
 
 from n3c_assets.acedb.models import Attribute, Model
-from n3c_assets.acedb.reading.lines import Name
 
 KEY_BYTES = 12
 
 
 def object_key(model: Model, name: str) -> bytes:
     """The look-up reference of a named object."""
-    data = f"{model.namespace}\0{model.fold(name)}".encode()
-    return blake2b(data, digest_size=KEY_BYTES).digest()
+    return digest(f"{model.namespace}\0{model.fold(name)}".encode())[:KEY_BYTES]
 
 
-def spelt(values: Sequence[str | Name]) -> list[str]:
-    return [value if isinstance(value, str) else value[0].fold(value[1]) for value in values]
+def spelt(values: Iterable[tuple[Model | None, list[str]]]) -> list[list[str]]:
+    """Columns of values, with each name in the form in which it is compared."""
+    return [
+        list(map(str.lower, column)) if target and not target.is_case_sensitive else column
+        for target, column in values
+    ]
 
 
-def component_key(parent: bytes, attribute: Attribute, values: Sequence[str]) -> bytes:
-    """A component's temp ID, from its parent's key, its attribute and its `spelt` values."""
-    data = parent + "\0".join((attribute.name, *values)).encode()
-    return blake2b(data, digest_size=KEY_BYTES).digest()
+def component_keys(
+    parents: list[bytes], attribute: Attribute, values: list[list[str]]
+) -> list[bytes]:
+    """Components' temp IDs, from their parents' keys, their attribute and their `spelt` values."""
+    tuples = map("\0".join, zip(repeat(attribute.name), *values))
+    return [
+        digest(key + text.encode())[:KEY_BYTES] for key, text in zip(parents, tuples, strict=False)
+    ]

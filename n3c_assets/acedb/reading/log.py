@@ -1,187 +1,163 @@
-"""The fact log of a chunk: its lines as facts about keys, in the order of the file."""
+"""The fact log of a chunk: its lines as facts about keys."""
 
 from collections import defaultdict
 from typing import Any
-from zlib import crc32
 
+import mmh3
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
-from n3c_assets.acedb.models import Attribute, Model, Schema
-from n3c_assets.acedb.reading.keys import component_key, object_key, spelt
-from n3c_assets.acedb.reading.lines import (
-    ALLOCATING,
-    Heading,
-    Name,
-    Reader,
-    Step,
-    Tally,
-    comment_step,
-)
+from n3c_assets.acedb.models import COMMENT, Attribute, Model, Schema
+from n3c_assets.acedb.reading.batches import Batches, NeedsOrder
+from n3c_assets.acedb.reading.keys import component_keys, object_key, spelt
+from n3c_assets.acedb.reading.lines import ALLOCATING, Column, Content, Reader, Step, Tally
 from n3c_assets.acedb.reading.sources import WORK
+from n3c_assets.acedb.rows import FOREIGN, LINK, OWN, PLAIN, write_arrow, write_rows
 from n3c_assets.core.lake import Lake, StoredFile
 
-# A fact's `slot` is the position of a component's value, or one of these.
-PLAIN, LINK = -1, -2
-# The bits of a fact's `origin`: it was written in its object's own paragraph, or in another's.
-OWN, FOREIGN = 1, 2
-
-FACT_COLUMNS = {
+# The columns that differ from line to line.
+_VARYING = {
+    "line": pa.int64(),
     "object": pa.binary(),
     "entity": pa.binary(),
-    "attribute": pa.string(),
-    "slot": pa.int32(),
     "value": pa.string(),
     "ref": pa.binary(),
     "stamp": pa.string(),
+    # On a fact that may overlap or displace another, checksums that the two would share.
+    "head": pa.int32(),
+    "unique_key": pa.int32(),
+}
+# Those that a run of facts shares. A link or a plain fact is partial if more values could follow.
+_SHARED = {
+    "attribute": pa.string(),
+    "slot": pa.int32(),
     "origin": pa.int8(),
-    # On a link that may overlap or displace another, checksums that the two would share.
-    "head": pa.uint32(),
-    "unique_key": pa.uint32(),
-    # On a link or a plain fact: whether more values could follow.
     "is_partial": pa.bool_(),
 }
-NAME_COLUMNS = {
-    "key": pa.binary(),
-    "class": pa.string(),
-    "name": pa.string(),
-    # Only a header has a stamp.
-    "stamp": pa.string(),
-}
-
-
-class NeedsOrder(Exception):  # noqa: N818
-    """The text edits or allocates, so its lines must be applied one by one."""
+# Only a header has a stamp.
+_NAMES = {"key": pa.binary(), "class": pa.string(), "name": pa.string(), "stamp": pa.string()}
 
 
 class FactLog:
-    """Facts are kept in flat lists, which cost the garbage collector nothing."""
-
     def __init__(self) -> None:
-        self.facts: list[Any] = []
-        self.names: list[Any] = []
+        self._varying: dict[str, list[Any]] = {name: [] for name in _VARYING}
+        self._runs: list[tuple[str, int, int, bool]] = []
+        self._run_ends: list[int] = []
+        self._names: list[Any] = []
         self._keys: dict[Model, dict[str, bytes]] = defaultdict(dict)
-        # The steps of the line before, and the keys of their components.
-        self._previous: list[tuple[Step, bytes]] = []
 
     def read(self, schema: Schema, text: str, first_line: int, session: str) -> Tally:
         reader = Reader(schema, text, first_line, session)
-        tally, facts = reader.tally, self.facts
-        for first, heading, lines in reader:
-            subject = (heading.model, heading.names[0])
-            key = self._header(heading)
-            tally.stored += first[1]
-            for line, steps, edit in lines:
-                if edit and (edit.deletes or edit.replaces):
-                    raise NeedsOrder
-                before = len(facts)
-                self._line(subject, key, steps, edit.comment if edit else None)
-                if len(facts) > before:
-                    tally.stored += line[1]
+        batches, names, keys = Batches(reader), [], []
+        blocks: dict[Attribute, list[Any]] = defaultdict(list)
+        for first, (edit, model, (name, *_), stamp, contents, span), lines in reader:
+            if edit or name.startswith(ALLOCATING):
+                raise NeedsOrder
+            key = self._keys[model][name] = object_key(model, name)
+            self._names += (key, model.name, name, stamp)
+            batches.add(model, len(names), lines)
+            names.append(name)
+            keys.append(key)
+            reader.tally.stored += span
+            for content in contents:
+                if content.comment:
+                    self._add([first[0]], model, [name], [key], content)
                 else:
-                    tally.repeated += line[1]
-        return tally
+                    attribute, [(_, [block])], _ = content.steps[0]
+                    blocks[attribute].append((first[0], key, block, stamp))
+        for attribute, rows in blocks.items():
+            numbers, owners, texts, stamps = map(list, zip(*rows, strict=True))
+            self._step(numbers, owners, owners, Step(attribute, [(None, texts)], [stamps]), OWN)
+        for model, (tag_lines, paragraphs, content) in batches:
+            reader.tally.stored += sum([line[1] for line in tag_lines])
+            subjects, owners = [names[p] for p in paragraphs], [keys[p] for p in paragraphs]
+            self._add([line[0] for line in tag_lines], model, subjects, owners, content)
+        return reader.tally
 
     def write(self, lake: Lake) -> tuple[StoredFile, StoredFile]:
-        facts = write_rows(lake, WORK, FACT_COLUMNS, self.facts)
-        return facts, write_rows(lake, WORK, NAME_COLUMNS, self.names)
+        """The files of facts and of names. A fact's `row` is its place in the order of the text."""
+        columns = {name: pa.array(self._varying[name], kind) for name, kind in _VARYING.items()}
+        ends = pa.array(self._run_ends, pa.int32())
+        run = pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(ends, pa.arange(0, len(ends))))
+        for at, (name, kind) in enumerate(_SHARED.items()):
+            columns[name] = pa.array([shared[at] for shared in self._runs], kind).take(run)
+        columns["row"] = pc.sort_indices(pc.sort_indices(columns.pop("line"))).cast(pa.int64())
+        return write_arrow(lake, WORK, pa.table(columns)), write_rows(
+            lake, WORK, _NAMES, self._names
+        )
 
-    def _header(self, heading: Heading) -> bytes:
-        model, name = heading.model, heading.names[0]
-        if heading.edit or name.startswith(ALLOCATING):
-            raise NeedsOrder
-        key = self._keys[model][name] = object_key(model, name)
-        self.names += (key, model.name, name, heading.stamp)
-        self._previous.clear()
-        return key
-
-    def _key(self, target: Name) -> bytes:
-        model, name = target
+    def _keys_of(self, model: Model, names: Column) -> list[bytes]:
         known = self._keys[model]
-        key = known.get(name)
-        if key is None:
-            if name.startswith(ALLOCATING):
-                raise NeedsOrder
-            key = known[name] = object_key(model, name)
-            self.names += (key, model.name, name, None)
-        return key
+        for name in dict.fromkeys(names):
+            if name not in known:
+                if name.startswith(ALLOCATING):
+                    raise NeedsOrder
+                key = known[name] = object_key(model, name)
+                self._names += (key, model.name, name, None)
+        return list(map(known.__getitem__, names))
 
-    def _line(
-        self, subject: Name, key: bytes, steps: list[Step], comment: tuple[str, str] | None
+    def _add(
+        self, lines: list[int], model: Model, names: Column, owners: list[bytes], content: Content
     ) -> None:
-        origin = OWN
-        if steps and steps[0][1]:
-            attribute, values, stamps = steps[0]
-            target = values[0]
-            if attribute.owner and not isinstance(target, str):
-                key, origin = self._key(target), FOREIGN
-                steps[0] = (attribute.owner, [subject], stamps)
-            elif attribute.mirror and not isinstance(target, str):
-                other = self._key(target)
-                self._step(other, other, (attribute.mirror, [subject], stamps[:1]), FOREIGN)
-        previous, entity, parent = self._previous, key, key
-        if previous and origin == FOREIGN:
-            previous.clear()
-        for depth, step in enumerate(steps):
-            parent = entity
-            if depth < len(previous) and previous[depth][0] == step:
-                entity = previous[depth][1]
-            else:
-                entity = self._step(key, entity, step, origin)
-                previous[depth:] = [(step, entity)]
-        if origin == FOREIGN:
-            previous.clear()
-        if comment:
-            self._step(key, parent, comment_step(steps[-1] if steps else None, *comment), origin)
+        steps, origin = list(content.steps), OWN
+        if steps and steps[0].values:
+            attribute, [(target, others), *_], stamps = steps[0]
+            if target and attribute.owner:
+                owners, origin = self._keys_of(target, others), FOREIGN
+                steps[0] = Step(attribute.owner, [(model, names)], stamps)
+            elif target and attribute.mirror:
+                far = self._keys_of(target, others)
+                self._step(
+                    lines, far, far, Step(attribute.mirror, [(model, names)], stamps[:1]), FOREIGN
+                )
+        entities = parents = owners
+        for step in steps:
+            parents, entities = entities, self._step(lines, owners, entities, step, origin)
+        if content.comment:
+            texts, dates = content.comment
+            values: list[tuple[Model | None, Column]] = [(None, texts)]
+            if steps:
+                values += [(None, [steps[-1].attribute.name] * len(lines)), *steps[-1].values]
+            self._step(lines, owners, parents, Step(COMMENT, values, [dates] * len(values)), origin)
 
-    def _step(self, owner: bytes, entity: bytes, step: Step, origin: int) -> bytes:
-        """Log one step, and give the key of its component."""
+    def _step(
+        self, lines: list[int], owners: list[bytes], entities: list[bytes], step: Step, origin: int
+    ) -> list[bytes]:
+        """Log one step of some lines, and give the keys of its components."""
         attribute, values, stamps = step
-        facts, name, stamp = self.facts, attribute.name, stamps[0]
+        is_partial = len(values) < len(attribute.slots) or attribute.repeats
+        facts = {"line": lines, "object": owners, "entity": entities, "stamp": stamps[0]}
         if not attribute.is_component:
-            value: str | None = None
-            ref = None
-            if not values:
-                value = None if attribute.slots else "true"
-            elif isinstance(values[0], str):
-                value = values[0]
-            else:
-                ref = self._key(values[0])
-            unique = 0 if attribute.has_unique_slot else None
-            partial = len(values) < len(attribute.slots)
-            facts += (owner, entity, name, PLAIN, value, ref, stamp, origin, None, unique, partial)
-            return entity
+            given = self._valued(*values[0]) if values else {}
+            given |= {} if attribute.slots else {"value": ["true"] * len(lines)}
+            given |= {"unique_key": [0] * len(lines)} if attribute.has_unique_slot else {}
+            self._append((attribute.name, PLAIN, origin, is_partial), facts | given)
+            return entities
         words = spelt(values)
-        key = component_key(entity, attribute, words)
-        facts += (owner, entity, name, LINK, None, key, stamp, origin, *_marks(attribute, words))
-        for slot, given in enumerate(values):
-            name, stamp = attribute.slot(slot).attribute, stamps[slot]
-            value, ref = (given, None) if isinstance(given, str) else (None, self._key(given))
-            facts += (owner, key, name, slot, value, ref, stamp, origin, None, None, None)
-        return key
+        keys = component_keys(entities, attribute, words)
+        link = facts | {"ref": keys} | _checksums(attribute, words, len(lines))
+        self._append((attribute.name, LINK, origin, is_partial), link)
+        for slot, value in enumerate(values):
+            given = {"entity": keys, "stamp": stamps[slot], **self._valued(*value)}
+            self._append((attribute.slot(slot).attribute, slot, origin, False), facts | given)
+        return keys
+
+    def _valued(self, target: Model | None, column: Column) -> dict[str, list[Any]]:
+        return {"ref": self._keys_of(target, column)} if target else {"value": column}
+
+    def _append(self, shared: tuple[str, int, int, bool], columns: dict[str, Any]) -> None:
+        nulls = [None] * len(columns["line"])
+        for name, column in self._varying.items():
+            column += columns.get(name, nulls)
+        self._runs.append(shared)
+        self._run_ends.append(len(self._varying["line"]))
 
 
-def _marks(attribute: Attribute, words: list[str]) -> tuple[int | None, int | None, bool]:
-    slots = len(attribute.slots)
-    head = crc32(words[0].encode()) if words and (slots > 1 or attribute.repeats) else None
-    unique_key = None
+def _checksums(attribute: Attribute, words: list[Column], size: int) -> dict[str, list[int]]:
+    checksums = {}
+    if words and (len(attribute.slots) > 1 or attribute.repeats):
+        checksums["head"] = list(map(mmh3.hash, words[0]))
     if attribute.has_unique_slot:
-        unique_key = crc32("\0".join(words[: attribute.key_length]).encode())
-    return head, unique_key, len(words) < slots or attribute.repeats
-
-
-def as_arrow(columns: dict[str, Any], flat: list[Any]) -> pa.Table:
-    """Rows that follow each other in one flat list, as a table."""
-    width = len(columns)
-    return pa.table(
-        {name: pa.array(flat[at::width], kind) for at, (name, kind) in enumerate(columns.items())}
-    )
-
-
-def write_rows(lake: Lake, dataset: str, columns: dict[str, Any], flat: list[Any]) -> StoredFile:
-    table = as_arrow(columns, flat)
-    repetitive = [name for name in ("attribute", "class", "stamp") if name in columns]
-    with lake.scratch() as folder:
-        path = folder / "rows.parquet"
-        pq.write_table(table, path, use_dictionary=repetitive, row_group_size=122_880)
-        return lake.put_file(dataset, path, table.num_rows)
+        leading = map("\0".join, zip(*words[: attribute.key_length], strict=True))
+        checksums["unique_key"] = list(map(mmh3.hash, leading)) or [0] * size
+    return checksums

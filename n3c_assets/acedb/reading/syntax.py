@@ -10,9 +10,10 @@ LONGTEXT_END = "***LongTextEnd***"
 _QUOTED = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 # Each word of a line, with the stamp that follows it.
 tokenise = re.compile(rf'({_QUOTED}|[^ \t]++)(?:[ \t]++-O[ \t]++("[^"]*+"|[^ \t]++))?').findall
+_IS_QUOTED = re.compile(_QUOTED).fullmatch
 _BEFORE_COMMENT = re.compile(r"(?:[^\\/]++|\\.?|/(?!/))*+")
 _CLOSED_QUOTES = re.compile(rf'(?:[ \t]++|{_QUOTED}|[^ \t"][^ \t]*+)*+')
-_ESCAPE = re.compile(r"\\(.?)")
+_ESCAPE = re.compile(r"\\(.)")
 _ESCAPE_OR_TAB = re.compile(r"(\\.|\t)")
 _HEADER = re.compile(r'(?:-([DRA])[ \t]+)?"?([^\s:"]+)"?[ \t]*:?(.*)')
 _ESCAPES = str.maketrans({**{sign: f"\\{sign}" for sign in '\\"/%;\t'}, "\n": "\\n\\\n"})
@@ -22,6 +23,8 @@ _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 # A line's number, how many lines of the file it takes, and its text.
 Line = tuple[int, int, str]
+# A word and its stamp, as written.
+Token = tuple[str, str]
 
 
 class LineError(Exception):
@@ -32,7 +35,7 @@ class Header(NamedTuple):
     # "D", "R" or "A" for an edit of the whole object.
     edit: str
     class_name: str
-    tokens: list[tuple[str, str]]
+    tokens: list[Token]
 
 
 @dataclass(slots=True)
@@ -44,12 +47,17 @@ class Paragraph:
     block: str | None = None
 
 
+def strip_quotes(word: str) -> str:
+    if word[0] != '"':
+        return word
+    if word[-1] != '"' or len(word) == 1 or (word[-2] == "\\" and not _IS_QUOTED(word)):
+        raise LineError("A quote is not closed")
+    return word[1:-1]
+
+
 def unquote(word: str) -> str:
-    if word[0] == '"':
-        if word[-1] != '"' or len(word) == 1:
-            raise LineError("A quote is not closed")
-        word = word[1:-1]
-    return unescape(word) if "\\" in word else word
+    text = strip_quotes(word)
+    return unescape(text) if "\\" in text else text
 
 
 def unescape(text: str) -> str:
@@ -97,7 +105,7 @@ class Paragraphs:
         numbered = enumerate(self._lines, self._first_line)
         for number, text in numbered:
             span = 1
-            if "\\" in text or "//" in text or text.rfind("\t") > text.find('"'):
+            if text[-1:] == "\\" or "//" in text or text.rfind("\t") > text.find('"'):
                 text, span = self._cleaned(number, text, numbered)
             text = text.strip(" \t\f\x1a")
             if not text or text[0] == "!":

@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import datetime
+from itertools import filterfalse
 
 from n3c_assets.acedb.reading.syntax import LineError
 
@@ -20,16 +21,22 @@ def shown(word: str) -> str:
     return repr(word if len(word) <= 40 else f"{word[:40]}…")
 
 
-def read_int(text: str) -> str:
-    if not _INT.fullmatch(text):
-        raise LineError(f"{shown(text)} is not an Int")
-    return str(int(text))
+def read_ints(texts: list[str]) -> list[str]:
+    _check(_INT, texts, "an Int")
+    return list(map(str, map(int, texts)))
 
 
-def read_float(text: str) -> str:
-    if not _FLOAT.fullmatch(text) or not math.isfinite(number := float(text)):
-        raise LineError(f"{shown(text)} is not a Float")
-    return repr(number).removesuffix(".0")
+def read_floats(texts: list[str]) -> list[str]:
+    _check(_FLOAT, texts, "a Float")
+    numbers = list(map(float, texts))
+    if not all(map(math.isfinite, numbers)):
+        raise LineError("A Float is too large")
+    return [repr(number).removesuffix(".0") for number in numbers]
+
+
+def _check(pattern: re.Pattern[str], texts: list[str], kind: str) -> None:
+    for text in filterfalse(pattern.fullmatch, set(texts)):
+        raise LineError(f"{shown(text)} is not {kind}")
 
 
 def read_date(text: str, session: str) -> str:
@@ -67,6 +74,8 @@ class Stamps(dict[str, str]):
         self[word] = stamp
         return stamp
 
-
-def stamp_order(stamp: str) -> str:
-    return "" if stamp == "original" else stamp
+    def newest(self, columns: list[list[str]]) -> list[str]:
+        if not any("original" in column for column in columns):
+            return list(map(max, zip(*columns, strict=True)))
+        rows = zip(*columns, strict=True)
+        return [max(row, key=lambda stamp: (stamp != "original", stamp)) for row in rows]

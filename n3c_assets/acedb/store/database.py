@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from n3c_assets.acedb.models import Schema, build_schema
-from n3c_assets.acedb.reading.log import as_arrow
+from n3c_assets.acedb.rows import as_arrow
 from n3c_assets.acedb.store.tables import COLUMNS
 from n3c_assets.core.engine import Connection
 from n3c_assets.core.errors import InputError

@@ -6,7 +6,7 @@ import mmh3
 import pyarrow as pa
 
 from n3c_assets.acedb.models import Attribute
-from n3c_assets.acedb.reading.log import LINK
+from n3c_assets.acedb.rows import LINK
 from n3c_assets.acedb.store.database import Database
 from n3c_assets.acedb.store.tables import ALIAS, with_ends
 from n3c_assets.core.lake import Table

@@ -6,8 +6,8 @@ from itertools import count
 from typing import Any
 
 from n3c_assets.acedb.models import Schema
-from n3c_assets.acedb.reading.log import LINK, OWN, PLAIN, write_rows
 from n3c_assets.acedb.reading.sources import WORK
+from n3c_assets.acedb.rows import LINK, OWN, PLAIN, without_collection, write_rows
 from n3c_assets.acedb.store.database import DATASET, Counts, Database, Models, arrow_columns
 from n3c_assets.acedb.store.objects import LOADED, Changes, assemble, rows_of, tidy_after
 from n3c_assets.acedb.store.tables import COLUMNS, with_ends
@@ -61,6 +61,7 @@ def merge_log(database: Database, query: str, facts_before: Table) -> None:
         database.counts += merged.counts
 
 
+@without_collection()
 def _merge(project: Project, batch: _Batch) -> _Merged:
     lake = project.lake
     schema = batch.models.schema_in(lake)

@@ -1,6 +1,6 @@
 """Finding the object that each name of a fact log refers to, or creating it."""
 
-from n3c_assets.acedb.reading.log import FOREIGN, LINK, OWN
+from n3c_assets.acedb.rows import FOREIGN, LINK, OWN
 from n3c_assets.acedb.store.database import Database
 from n3c_assets.acedb.store.tables import ALIAS, FIRST, LATER, OPEN, VOID, with_ends
 

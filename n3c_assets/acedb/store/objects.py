@@ -7,7 +7,7 @@ from typing import Any
 
 from n3c_assets.acedb.models import COMMENT, Schema
 from n3c_assets.acedb.models.schema import Value
-from n3c_assets.acedb.reading.log import FOREIGN, LINK, PLAIN
+from n3c_assets.acedb.rows import FOREIGN, LINK, PLAIN
 from n3c_assets.acedb.store.database import Counts
 from n3c_assets.acedb.store.tables import OPEN, VOID
 from n3c_assets.acedb.store.tree import Entry, Holder, copy_below

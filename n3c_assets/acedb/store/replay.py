@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from n3c_assets.acedb.reading.log import FOREIGN, LINK, OWN
+from n3c_assets.acedb.rows import FOREIGN, LINK, OWN
 from n3c_assets.acedb.store.database import Counts, Database
 from n3c_assets.acedb.store.merging import merge_log
 from n3c_assets.acedb.store.naming import resolve_names
@@ -31,8 +31,8 @@ def replay(
     run = database.connection.execute
     fact_files, name_files = zip(*logs, strict=True)
     stamp = f"if(stamp = {literal(read_at)}, {literal(session)}, stamp)"
-    _number_rows(database, "raw_names", name_files, stamp)
-    _number_rows(database, "raw_facts", fact_files, stamp)
+    _number_rows(database, "raw_names", name_files, stamp, "file_row_number")
+    _number_rows(database, "raw_facts", fact_files, stamp, "row")
     record_stamps(database, "SELECT stamp FROM raw_facts UNION ALL SELECT stamp FROM raw_names")
     stamps = "JOIN (SELECT stamp, tx FROM transactions) USING (stamp)"
     run(f"CREATE OR REPLACE VIEW log AS SELECT * FROM raw_facts {stamps}")
@@ -58,7 +58,9 @@ def replay(
         run(f"DROP TABLE {table}")
 
 
-def _number_rows(database: Database, view: str, files: tuple[StoredFile, ...], stamp: str) -> None:
+def _number_rows(
+    database: Database, view: str, files: tuple[StoredFile, ...], stamp: str, row: str
+) -> None:
     """Give each row of the log a number, which becomes that of the fact it first states."""
     starts = [database.state.next_id]
     for file in files:
@@ -67,7 +69,7 @@ def _number_rows(database: Database, view: str, files: tuple[StoredFile, ...], s
     paths = ", ".join(file_literal(database.project.lake.path(file)) for file in files)
     database.connection.execute(f"""CREATE OR REPLACE VIEW {view} AS
         SELECT * REPLACE ({stamp} AS stamp),
-            {starts}[file_index::BIGINT + 1] + file_row_number AS seq
+            {starts}[file_index::BIGINT + 1] + {row} AS seq
         FROM read_parquet([{paths}], hive_partitioning = false)""")
 
 

@@ -74,7 +74,6 @@ COLUMNS = {
         "lines": _ID,
         "blank": _ID,
         "stored": _ID,
-        "repeated": _ID,
         "ignored": _ID,
         "quarantined": _ID,
     },

@@ -10,7 +10,7 @@ from typing import Any
 
 from n3c_assets.acedb.models import Attribute
 from n3c_assets.acedb.models.schema import Value
-from n3c_assets.acedb.reading.log import OWN
+from n3c_assets.acedb.rows import OWN
 from n3c_assets.acedb.store.tables import OPEN
 
 # From a value to the next node. Under None is the entry whose values end here.
