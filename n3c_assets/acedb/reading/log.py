@@ -48,7 +48,9 @@ class FactLog:
 
     def read(self, schema: Schema, text: str, first_line: int, session: str) -> Tally:
         reader = Reader(schema, text, first_line, session)
-        batches, names, keys = Batches(reader), [], []
+        batches = Batches(reader)
+        names: list[str] = []
+        keys: list[bytes] = []
         blocks: dict[Attribute, list[Any]] = defaultdict(list)
         for first, (edit, model, (name, *_), stamp, contents, span), lines in reader:
             if edit or name.startswith(ALLOCATING):
