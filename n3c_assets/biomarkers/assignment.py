@@ -94,6 +94,10 @@ class _Assigner:
         colliding: dict[int, str] = {}
         for candidate in candidates:
             canonical_id, must_wait = self._route(candidate)
+            is_doubtful = must_wait or candidate.hash_value in self._ruled_hashes
+            if is_doubtful and (earlier := self._held_before(candidate)):
+                outcomes.append(earlier)
+                continue
             if must_wait:
                 outcomes.append(self._hold_provisionally(candidate, canonical_id))
                 continue
@@ -161,12 +165,17 @@ class _Assigner:
     def _collision(self, candidate: Candidate, digest: str, biomarker_id: str) -> Collision:
         return Collision(digest, biomarker_id, candidate.content, self._file, candidate.position)
 
+    def _held_before(self, candidate: Candidate) -> Outcome | None:
+        """A waiting or rejected record stays so, whatever was decided about others like it."""
+        digest = content_digest(candidate.content)
+        earlier = self._draft.get(Kind.COLLISION, digest)
+        if not earlier or earlier["status"] not in (Status.WAITING, Status.REJECTED):
+            return None
+        has_base = self._draft.has(Kind.RECORD, earlier["biomarker_id"])
+        return Outcome(earlier["biomarker_id"], DIFFERENT if has_base else DUPLICATE, digest)
+
     def _hold_provisionally(self, candidate: Candidate, canonical_id: str) -> Outcome:
         draft, digest = self._draft, content_digest(candidate.content)
-        # A record that was held before must not reserve another ID.
-        if earlier := draft.get(Kind.COLLISION, digest):
-            has_base = draft.has(Kind.RECORD, earlier["biomarker_id"])
-            return Outcome(earlier["biomarker_id"], DIFFERENT if has_base else DUPLICATE, digest)
         known = draft.entries(canonical_id).get(candidate.key)
         given = known or draft.new_second_level_id(canonical_id, candidate.key)
         reserve(draft, given, is_new=not known)

@@ -25,9 +25,7 @@ _SAME_SIGNS = str.maketrans(
     | {"≥": ">=", "≤": "<=", "±": "+/-"}
 )
 # A hyphen that joins: IL-6, TNF-α, 25-hydroxy. Any other may be a sign or a range: CD4-, -1, 1-2.
-_JOINING_HYPHEN = re.compile(
-    r"(?<=[^\W\d])(?:-(?=\w)|\s+-\s+(?=\w)|-\s+(?=\d))|\b(\d+)-(?=[^\W\d])"
-)
+_JOINING_HYPHEN = re.compile(r"(?<=[^\W\d])(?:-(?=\w)|\s*-\s+(?=[\dα-ω]))|\b(\d+)-(?=[^\W\d])")
 # Points, commas and colons carry meaning only in numbers: 4.0, 0,5, C18:1.
 _PUNCTUATION = re.compile(r"[.,:](?:(?!\d)|(?<!\.)(?<!\d.))")
 _FILLER = b""" \t\n\r\v\f_;()[]{}\""""

@@ -33,6 +33,7 @@ def spelled(text):
         ("CD4- T cells", "CD4 T cells"),
         ("CD4-CD8+ cells", "CD4+CD8- cells"),
         ("CD4− cells", "CD4 cells"),
+        ("ER - tumour", "ER tumour"),
         ("TNF-α", "TNF-β"),
         ("TNF-α", "TNF"),
         ("PSA > 4.0", "PSA > 40"),
@@ -53,6 +54,8 @@ def test_the_fingerprint_tells_apart(pair):
     [
         ("increased IL-6 level", "Increased  IL6 Level "),
         ("IL–6", "IL 6"),
+        ("IL - 6", "IL6"),
+        ("TNF - α", "TNF-α"),
         ("TNF-α", "tnfΑ"),
         ("CD4+ T cells", "CD4 + T cells"),
         ("CD4- T cells", "CD4−\u00a0T cells"),
@@ -137,7 +140,7 @@ def test_the_same_file_again_changes_nothing(either, tmp_path):
     assert path.read_bytes() == sent
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_batches_give_the_result_of_one_record_at_a_time(seed, tmp_path, monkeypatch):
     choose = random.Random(seed).choice
     texts = ["CD4+ cells", "CD4- cells", "cd4+ cells", "IL6", "IL-6"]

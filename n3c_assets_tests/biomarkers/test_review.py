@@ -76,6 +76,16 @@ def test_a_reserved_id_lasts_while_a_record_waits_on_it_or_has_it(project):
     assert published(project) == ["AA0001-1", "AA0001-2", "AA0001-3"]
 
 
+@pytest.mark.parametrize("decision", ["accepted", "split"])
+def test_a_rejection_outlasts_a_decision_on_its_spelling(project, decision):
+    _, rejected, other = submit(project, *FILE, marker(MINUS, "DOID:3"))
+    review(project, "rejected", rejected)
+    [given] = review(project, decision, other)
+
+    assert submit(project, FILE[1])[0]["biomarker_id"] is None
+    assert published(project) == ["AA0001-1", given]
+
+
 def test_one_spelling_cannot_be_both_split_and_accepted(project):
     _, first, second = submit(project, *FILE, marker(MINUS, "DOID:3"))
     review(project, "split", first)
