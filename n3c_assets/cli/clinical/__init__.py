@@ -10,10 +10,11 @@ from n3c_assets.cli.clinical import (
     sites,
     submissions,
     synth,
+    trace,
     vocabulary,
 )
 
 
 def register(app: typer.Typer) -> None:
-    for module in (check, sites, vocabulary, ingest, submissions, persons, releases, synth):
+    for module in (check, sites, vocabulary, ingest, submissions, persons, releases, trace, synth):
         module.register(app)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from n3c_assets.cli.common import command_group, open_project, print_table
+from n3c_assets.cli.clinical.options import SiteOption
+from n3c_assets.cli.common import command_group, note, open_project, print_table, result
 
 
 def load(context: typer.Context, path: Annotated[Path, typer.Argument(exists=True)]) -> None:
@@ -21,5 +22,26 @@ def load(context: typer.Context, path: Annotated[Path, typer.Argument(exists=Tru
         print_table(("table", "rows"), rows, title.strip())
 
 
+def unmapped(
+    context: typer.Context,
+    abbreviation: SiteOption,
+    send: Annotated[
+        bool, typer.Option("--send", help="Write it to the site's outgoing folder instead.")
+    ] = False,
+) -> None:
+    """Print a site's unmapped codes by frequency, as a code map to fill in."""
+    from n3c_assets.clinical.mapping.unmapped import send_unmapped, unmapped_csv
+    from n3c_assets.clinical.sites import find_site
+
+    project = open_project(context)
+    site = find_site(project, abbreviation)
+    if send:
+        note(f"Wrote {send_unmapped(project, site)}.")
+    else:
+        result(unmapped_csv(project, site).removesuffix("\n"))
+
+
 def register(app: typer.Typer) -> None:
-    command_group(app, "vocab", "The OMOP vocabulary.").command()(load)
+    group = command_group(app, "vocab", "The OMOP vocabulary, and what it does not map.")
+    group.command()(load)
+    group.command()(unmapped)

@@ -5,6 +5,7 @@ import io
 
 from n3c_assets.clinical.mapping.codes import CONCEPT_IDS
 from n3c_assets.clinical.sites import Site
+from n3c_assets.core.drop import DropFolders
 from n3c_assets.core.engine import Connection, records
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.findings import Finding
@@ -38,7 +39,7 @@ def list_unmapped(
             AND (concept_id = 0 OR {counts_unknown} AND NOT is_known AND sent_concept_id <> 0)
         GROUP BY ALL
         UNION ALL SELECT 'unmapped_units', source_table, {literal(UNITS)}, unit_source_value,
-            sum(rows)
+            sum(rows)::BIGINT
         FROM surveyed JOIN parts USING (part) ANTI JOIN units USING (unit_source_value)
         WHERE unit_source_value IS NOT NULL GROUP BY ALL"""
     )
@@ -75,3 +76,10 @@ def unmapped_csv(project: Project, site: Site) -> str:
             for row in connection.execute(query).fetchall():
                 writer.writerow(spreadsheet_text(str(cell)) for cell in row)
     return text.getvalue()
+
+
+def send_unmapped(project: Project, site: Site) -> str:
+    name = f"{FILE}.csv"
+    with DropFolders(project) as drop:
+        drop.write(site.outgoing, name, unmapped_csv(project, site).encode())
+    return f"{site.outgoing}/{name}"

@@ -61,6 +61,7 @@ class UnitCodes:
         alike = defaultdict(set)
         for code, concept in self._exact.items():
             alike[_folded(code)].add(concept)
+            alike[_folded(code.replace("[IU]", "IU"))].add(concept)
         self._folded = {code: min(ids) for code, ids in alike.items() if len(ids) == 1}
         self._spellings = {text: unit.concept_id for unit in units for text in unit.spellings}
         self._local = local

@@ -133,7 +133,10 @@ def omop(
         if key in context.selected_asset_keys:
             yield dg.MaterializeResult(
                 asset_key=key,
-                metadata={"dagster/partition_row_count": stored.tables[name].rows if stored else 0},
+                metadata={
+                    "dagster/partition_row_count": stored.tables[name].rows if stored else 0,
+                    "vocabulary_version": stored.notes.vocabulary_version if stored else 0,
+                },
                 data_version=dg.DataVersion(str(stored.version if stored else 0)),
             )
     if context.selected_asset_check_keys:

@@ -23,17 +23,25 @@ _TABLES = {
 
 
 def write_submission(
-    abbreviation: str, cdm: Cdm, persons: int, seed: int, out: Path, *, lost_persons: float = 0
+    abbreviation: str,
+    cdm: Cdm,
+    persons: int,
+    seed: int,
+    out: Path,
+    *,
+    lost_persons: float = 0,
+    rare_codes: int = 0,
 ) -> Path:
     """Write a zip as a site's exporter would, and its vocabulary in `out/vocabulary`.
 
     `lost_persons` is the share of persons that are left out while their rows stay.
+    `rare_codes` adds invented codes, for a spread like a real hospital's.
     """
     check_abbreviation(abbreviation)
     path = out / f"{abbreviation}_{cdm.spellings[0]}_{EXTRACT_DATE:%Y%m%d}.zip"
     out.mkdir(parents=True, exist_ok=True)
     with Project.temporary() as project, project.connect() as connection:
-        create_population(connection, persons, seed)
+        create_population(connection, persons, seed, rare_codes)
         connection.execute(f"DELETE FROM persons WHERE person <= {int(persons * lost_persons)}")
         write_vocabulary(connection, out / "vocabulary")
         with project.lake.scratch() as scratch:

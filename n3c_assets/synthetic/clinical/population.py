@@ -10,6 +10,7 @@ from n3c_assets.core.sql import file_literal
 
 _VISITS_PER_PERSON = 8
 _EVENTS_PER_VISIT = 7
+_INVENTED_IDS = 50_000_000
 _DAYS = 4 * 365
 _TOWNS = [
     ("Baltimore", "MD", "21205"),
@@ -20,17 +21,19 @@ _TOWNS = [
 ]
 
 
-def create_population(connection: Connection, persons: int, seed: int) -> None:
+def create_population(connection: Connection, persons: int, seed: int, rare_codes: int) -> None:
     """Create the tables `codes`, `towns`, `persons`, `visits` and `events`."""
     random = np.random.default_rng(seed)
     codes = file_literal(Path(__file__).parent / "codes.csv")
     connection.execute(
         f"""CREATE TABLE codes AS
-            FROM read_csv({codes}, types = {{code: 'VARCHAR', source_code: 'VARCHAR'}});
+            FROM read_csv({codes},
+                types = {{code: 'VARCHAR', source_code: 'VARCHAR', weight: 'DOUBLE'}});
         CREATE TABLE towns AS
             FROM (VALUES {", ".join(str((n, *town)) for n, town in enumerate(_TOWNS, 1))})
             AS towns (town, city, state, zip)"""
     )
+    _invent_codes(connection, rare_codes)
     draws = {
         "person": np.arange(1, persons + 1),
         "sex": random.choice([8507, 8532], persons),
@@ -51,6 +54,21 @@ def create_population(connection: Connection, persons: int, seed: int) -> None:
         FROM drawn_persons JOIN (
             SELECT person, min(started)::DATE AS first_day, max(ended)::DATE AS last_day
             FROM visits GROUP BY person) USING (person)"""
+    )
+
+
+def _invent_codes(connection: Connection, count: int) -> None:
+    """Variants of the real codes, which together have a quarter of the events."""
+    connection.execute(
+        f"""INSERT INTO codes SELECT real.* REPLACE (
+            real.code || '-' || n AS code, {_INVENTED_IDS} + n AS concept_id,
+            real.name || ' ' || n AS name,
+            total / 3 / {count or 1} AS weight, real.source_code || 'X' || n AS source_code)
+        FROM range({count}) AS numbers (n) JOIN (
+            SELECT *, row_number() OVER (ORDER BY concept_id) - 1 AS place,
+                count(*) OVER () AS places, sum(weight) OVER () AS total
+            FROM codes WHERE weight > 0) AS drawn ON place = n % places
+        JOIN codes AS real USING (concept_id)"""
     )
 
 

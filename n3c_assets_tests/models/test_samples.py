@@ -1,0 +1,79 @@
+"""Other people's data: the samples convert with balanced rows, and the eras match OHDSI's."""
+
+import zipfile
+
+import pytest
+
+from n3c_assets.clinical.vocabulary import load_vocabulary
+from n3c_assets_tests.clinical.extracts import write_zip
+from n3c_assets_tests.models.cases import Converted, new_project
+
+
+@pytest.fixture(scope="module")
+def sample(reference_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("samples")
+    project = new_project(folder)
+
+    def convert(name, cdm):
+        files = (reference_data / "n3c" / "samples" / name).iterdir()
+        path = write_zip(folder / f"{name}.zip", {file.name: file.read_bytes() for file in files})
+        return Converted(project, cdm, path)
+
+    return convert
+
+
+def test_pcornet_3(sample):
+    omop = sample("pcornet_v3_fake", "pcornet")
+    assert {name: b.rows_out for name, b in omop.balances.items()} == {
+        "demographic": 10_001,
+        "procedures": 60,
+    }
+    assert omop("procedure_occurrence", "procedure_date")[0] == "2011-03-14"
+
+
+def test_the_i2b2_demo(sample):
+    omop = sample("i2b2_demo", "act")
+    facts = omop.balances["observation_fact"]
+    assert (facts.rows_in, facts.rows_out, facts.quarantined) == (5652, 1233, 0)
+    assert omop("person", "gender_concept_id, race_concept_id")[:2] == [(8532, 8516), (8532, 8527)]
+    assert len(omop("drug_exposure", "_line", "route_source_value IS NOT NULL")) == 985
+
+
+def test_the_trinetx_layout_whose_five_patients_share_one_id(sample):
+    omop = sample("trinetx_layout", "trinetx")
+    assert [(b.rows_in, b.quarantined) for b in omop.balances.values()] == [(5, 5)] * 7
+    assert not omop.counts("unknown_columns")
+
+
+def test_eras_match_gibleed(project, reference_data, tmp_path):
+    path = reference_data / "omop" / "GiBleed_5.3.zip"
+    load_vocabulary(project, path)
+    with zipfile.ZipFile(path) as archive, project.connect() as connection:
+        archive.extractall(tmp_path)
+        # Its drug exposures repeat their ids, which would quarantine them.
+        connection.execute(
+            f"""COPY (SELECT * REPLACE (row_number() OVER () AS drug_exposure_id)
+            FROM '{tmp_path}/drug_exposure.csv') TO '{tmp_path}/renumbered.csv'"""
+        )
+    files = {"person": "person", "condition_occurrence": "condition_occurrence"}
+    files["drug_exposure"] = "renumbered"
+    omop = Converted(
+        project, "omop", {n: (tmp_path / f"{file}.csv").read_text() for n, file in files.items()}
+    )
+
+    def differences(kind):
+        columns = f"{kind}_concept_id, {kind}_era_start_date::DATE, {kind}_era_end_date::DATE"
+        ours, persons = (project.lake.scan(omop.omop.tables[n]) for n in (f"{kind}_era", "person"))
+        ours = (
+            f"SELECT person._line, {columns} FROM {ours} JOIN {persons} AS person USING (person_id)"
+        )
+        theirs = f"""SELECT line, {columns} FROM '{tmp_path}/{kind}_era.csv' JOIN (
+            SELECT person_id, ordinality + 1 AS line
+            FROM read_csv('{tmp_path}/person.csv') WITH ORDINALITY) USING (person_id)"""
+        queries = (theirs, f"{ours} EXCEPT ALL {theirs}", f"{theirs} EXCEPT ALL {ours}")
+        with project.connect() as connection:
+            return [
+                connection.execute(f"SELECT count(*) FROM ({q})").fetchone()[0] for q in queries
+            ]
+
+    assert (differences("condition"), differences("drug")) == ([0, 0, 0], [0, 0, 0])
