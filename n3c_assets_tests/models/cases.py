@@ -96,7 +96,7 @@ class Converted:
         rows = self.project.lake.scan(self.omop.tables[name])
         order = [c for c in self.omop.tables[name].columns if c.endswith(("concept_id", "_date"))]
         query = f"""SELECT {columns} FROM {rows} WHERE {where}
-            ORDER BY _source_table, _line, {', '.join(order)}"""
+            ORDER BY _source_table, _line, {", ".join(order)}"""
         with self.project.connect() as connection:
             found = connection.execute(query).fetchall()
         plain = [tuple(str(v) if hasattr(v, "year") else v for v in row) for row in found]

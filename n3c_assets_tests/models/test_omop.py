@@ -82,9 +82,9 @@ def test_eras_are_rebuilt_and_the_sites_own_stay_where_they_cannot_be(omop):
     assert omop("condition_era", columns) == [
         (37311061, "2015-01-01", None),
         (103, "2021-06-01", "2021-06-02"),
+        (999, "2021-03-01", "2021-03-02"),
         (201826, "2021-03-01", "2021-04-02"),
         (201826, "2021-06-01", "2021-06-02"),
-        (999, "2021-03-01", "2021-03-02"),
     ]
     assert omop("drug_era", "drug_concept_id, drug_era_end_date") == [
         (997, "2021-03-11"),

@@ -206,6 +206,6 @@ def test_one_death_for_each_person(omop):
     ]
     columns = "observation_period_start_date, observation_period_end_date"
     assert omop("observation_period", columns) == [
-        ("2021-03-01", "2022-01-03"),
         ("2021-01-01", "2021-05-09"),
+        ("2021-03-01", "2022-01-03"),
     ]

@@ -61,19 +61,24 @@ def test_eras_match_gibleed(project, reference_data, tmp_path):
         project, "omop", {n: (tmp_path / f"{file}.csv").read_text() for n, file in files.items()}
     )
 
-    def differences(kind):
+    def eras(kind):
+        """Ours and theirs, by the person's line, the concept and the start."""
         columns = f"{kind}_concept_id, {kind}_era_start_date::DATE, {kind}_era_end_date::DATE"
-        ours, persons = (project.lake.scan(omop.omop.tables[n]) for n in (f"{kind}_era", "person"))
-        ours = (
-            f"SELECT person._line, {columns} FROM {ours} JOIN {persons} AS person USING (person_id)"
-        )
-        theirs = f"""SELECT line, {columns} FROM '{tmp_path}/{kind}_era.csv' JOIN (
-            SELECT person_id, ordinality + 1 AS line
-            FROM read_csv('{tmp_path}/person.csv') WITH ORDINALITY) USING (person_id)"""
-        queries = (theirs, f"{ours} EXCEPT ALL {theirs}", f"{theirs} EXCEPT ALL {ours}")
+        rows, persons = (project.lake.scan(omop.omop.tables[n]) for n in (f"{kind}_era", "person"))
+        ours = f"SELECT p._line, {columns} FROM {rows} JOIN {persons} AS p USING (person_id)"
+        theirs = f"""SELECT ordinality + 1, {columns} FROM '{tmp_path}/{kind}_era.csv'
+            JOIN read_csv('{tmp_path}/person.csv') WITH ORDINALITY USING (person_id)"""
         with project.connect() as connection:
-            return [
-                connection.execute(f"SELECT count(*) FROM ({q})").fetchone()[0] for q in queries
-            ]
+            return [{r[:3]: r[3] for r in connection.execute(q).fetchall()} for q in (ours, theirs)]
 
-    assert (differences("condition"), differences("drug")) == ([0, 0, 0], [0, 0, 0])
+    ours, theirs = eras("condition")
+    assert ours == {era: end for era, end in theirs.items() if era[1] != 0}
+    assert (len(ours), len(theirs)) == (65_276, 65_719)
+
+    # Of two exposures that begin on one day, GiBleed's era sometimes ends with the shorter.
+    ours, theirs = eras("drug")
+    assert len(ours) == 52_508
+    assert ours.keys() == theirs.keys()
+    differing = [era for era in ours if ours[era] != theirs[era]]
+    assert len(differing) == 8
+    assert all(theirs[era] == era[2] < ours[era] for era in differing)

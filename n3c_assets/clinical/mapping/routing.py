@@ -7,7 +7,7 @@ from n3c_assets.clinical.catalogue import CLINICAL_TABLES
 from n3c_assets.clinical.mapping.event_tables import EVENT_COLUMNS
 from n3c_assets.clinical.mapping.survey import Surveyed
 from n3c_assets.clinical.mapping.value_sets import looked_up
-from n3c_assets.clinical.sources.parts import Rows
+from n3c_assets.clinical.sources.parts import Events, Rows
 from n3c_assets.core.sql import identifier, literal
 from n3c_assets.core.tables import ColumnType
 
@@ -49,11 +49,11 @@ def routed_rows(surveyed: Surveyed, found: Found, route: Route, sends_concepts: 
     _add_values(values, found, route.table, sends_concepts)
     if route.table == "drug_exposure" and not (sends_concepts and part.table == route.table):
         values["end_date"] = _drug_end(values)
-    rows = f"({part.query}) AS event"
     if sends_concepts and route.changes_nothing:
+        rows = f"({part.query}) AS event"
         values["concept_id"] = "coalesce(event.concept_id, 0)"
     else:
-        rows += _route_join(surveyed, route)
+        rows = _with_routes(surveyed, route)
         _add_concepts(values, sends_concepts)
     if route.table == "death":
         values["concept_id"] = f"""CASE WHEN {values["concept_id"]} <> 0
@@ -100,14 +100,20 @@ def _drug_end(values: Mapping[str, str]) -> str:
     return f"coalesce({values.get('end_date', 'NULL')}, {supplied}, {start})"
 
 
-def _route_join(surveyed: Surveyed, route: Route) -> str:
+def _with_routes(surveyed: Surveyed, route: Route) -> str:
     matches = [
         f"route.{'sent_concept_id' if name == 'concept_id' else name} "
         f"{'IS NOT DISTINCT FROM' if name == 'code' else '='} {sql}"
         for name, sql in surveyed.code_key("event.").items()
     ]
-    return f""" JOIN (FROM sent.routes WHERE part = {route.part}
+    routes = f"""(FROM sent.routes WHERE part = {route.part}
         AND omop_table = {literal(route.table)}) AS route ON {" AND ".join(matches) or "true"}"""
+    part, query = surveyed.part, surveyed.part.query
+    if isinstance(part, Events) and part.codes_from:
+        codes = f"sent.{part.codes_from}"
+        query = query.replace(codes, f"(FROM {codes} AS event SEMI JOIN {routes})")
+    # DuckDB expects few rows from an inner join, and would then hold them all in memory to link.
+    return f"({query}) AS event LEFT JOIN {routes} WHERE coalesce(route.slot, -1) >= 0"
 
 
 def _add_concepts(values: dict[str, str], sends_concepts: bool) -> None:

@@ -8,6 +8,8 @@ from n3c_assets.clinical.mapping.fixes import Fixes
 from n3c_assets.clinical.shipped import shipped_rows
 from n3c_assets.core.sql import literal, literals
 
+_LONGEST_SEARCHED = 60
+
 
 @cache
 def _shipped() -> dict[str, dict[str, int]]:
@@ -22,7 +24,9 @@ def looked_up(text: str, table: Mapping[str, int] | Mapping[str, str]) -> str:
     if not table:
         return "NULL::BIGINT"
     found = ", ".join(literal(v) if isinstance(v, str) else str(v) for v in table.values())
-    # A cast to an enum is one hash look-up, where CASE would try every value in turn.
+    if len(table) <= _LONGEST_SEARCHED:
+        return f"[{found}][list_position([{literals(table)}], {text})]"
+    # A cast to an enum is one hash look-up, though a slow one for a value that it lacks.
     return f"[{found}][enum_code(try_cast({text} AS ENUM({literals(table)}))) + 1::BIGINT]"
 
 

@@ -34,6 +34,9 @@ class Events(NamedTuple):
     source_table: str
     query: str
     by_product: str = ""
+    # A look-up from which the query takes every row's code. Each OMOP table then reads only its
+    # own codes' rows, which saves much where one source table feeds them all.
+    codes_from: str = ""
 
 
 class Merged(NamedTuple):

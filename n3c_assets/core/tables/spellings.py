@@ -97,7 +97,9 @@ def quick_cast(kind: ColumnType, text: str) -> str:
         return cast
     # A cast that fails is slow, so dates of another shape are not tried.
     with_time = f"{text} LIKE '____-__-__ __:__:__' AND NOT contains({text}, '+')"
-    return f"CASE WHEN {text} LIKE '____-__-__' OR {with_time} THEN {cast} END"
+    is_compact = f"strlen({text}) = 8 AND {text} BETWEEN '1' AND '3' AND NOT contains({text}, ' ')"
+    return f"""CASE WHEN {text} LIKE '____-__-__' OR {with_time} THEN {cast}
+        WHEN {is_compact} THEN try_strptime({text}, '%Y%m%d')::{kind.sql} END"""
 
 
 def plain_value(kind: ColumnType, text: str, quick: str) -> str:

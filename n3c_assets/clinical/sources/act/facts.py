@@ -69,7 +69,7 @@ def _modified(concept: ValueSets) -> str:
         return f"min({value}) FILTER (upper(modifier_cd) LIKE '%{name}%')"
 
     route = after_colon("modifier_cd")
-    same = " AND ".join(f"fact.{name} IS NOT DISTINCT FROM other.{name}" for name in FACT)
+    fact = ", ".join(FACT)
     return f"""SELECT unnest(min({{is_modifier: {_IS_MODIFIER}, '_file': _file, '_line': _line}})),
             coalesce({said("nullif(tval_char, '@')", "ROUTE")},
                 min({route}) FILTER ({concept("route", route)} <> 0)) AS route,
@@ -77,9 +77,9 @@ def _modified(concept: ValueSets) -> str:
             {said("nullif(units_cd, '@')", "DOSE")} AS dose_unit,
             {said("nval_num", "QUANTITY")} AS amount, {said("nval_num", "SUPPLY")} AS days_supply,
             {said("nval_num", "REFILL")} AS refills, {said("tval_char", "FREQ")} AS sig
-        FROM sent.observation_fact AS fact
-        SEMI JOIN (FROM sent.observation_fact WHERE {_IS_MODIFIER}) AS other ON {same}
-        GROUP BY {", ".join(FACT)}"""
+        FROM sent.observation_fact WHERE hash({fact}) IN (
+            SELECT hash({fact}) FROM sent.observation_fact WHERE {_IS_MODIFIER})
+        GROUP BY {fact} HAVING bool_or({_IS_MODIFIER})"""
 
 
 def _coded(condition: str) -> str:
@@ -144,4 +144,5 @@ def facts(concept: ValueSets) -> Iterator[Part]:
             days_supply, refills, sig, route AS route_source_value,
             {concept("route", "route", None)} AS route_concept_id
         FROM {standing("implied_table NOT IN ('person', 'visit_detail')")}""",
+        codes_from="fact_codes",
     )

@@ -69,7 +69,8 @@ def _labs(concept: ValueSets) -> Events:
             coalesce(CASE WHEN loinc = '{_BLOOD_TYPE}' THEN coalesce(
                     {concept("blood_type", "raw_result", None)},
                     {concept("blood_type", "result_qual", None)}) END,
-                {concept("result", "result_qual", None)}, {concept("result", "raw_result", None)}
+                {concept("result", "result_qual", None)},
+                CASE WHEN result_num IS NULL THEN {concept("result", "raw_result", None)} END
             ) AS value_as_concept_id,
             result_snomed AS answer_code,
             coalesce({_stated("result_unit")}, raw_unit) AS unit_source_value,
