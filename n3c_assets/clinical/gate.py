@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from n3c_assets.clinical.approvals import approval_of
-from n3c_assets.clinical.cdm import Cdm
 from n3c_assets.clinical.digests import inputs_digest
 from n3c_assets.clinical.quality.assessing import Assessment, assess
 from n3c_assets.clinical.quality.history import Entry, History, open_history, store_results
@@ -14,6 +13,7 @@ from n3c_assets.clinical.quality.settings import GateSettings, Override
 from n3c_assets.clinical.quarantine import QUARANTINE_RULE
 from n3c_assets.clinical.site_data import SiteOmop, site_omop
 from n3c_assets.clinical.sites import Site
+from n3c_assets.clinical.sources import source_model
 from n3c_assets.clinical.verdicts import Outcome, Verdict, store_verdict
 from n3c_assets.core.findings import Balance, Finding
 from n3c_assets.core.project import Project
@@ -60,7 +60,7 @@ def judge_site(project: Project, site: Site) -> Verdict | None:
 
 def site_policy(project: Project, site: Site, has_vocabulary: bool) -> Policy:
     policy = Policy.load(project, site.abbreviation)
-    if has_vocabulary or site.cdm in (Cdm.OMOP, Cdm.PEDSNET):
+    if has_vocabulary or source_model(site.cdm).sends_concepts:
         return policy
     # The other models send codes, and it is our vocabulary that gives them their concepts.
     return Policy([Override(rule="unmappedConcepts", level="warn"), *policy.overrides])
@@ -119,7 +119,7 @@ def _finding(group: list[Result]) -> Finding:
     if len(group) == 1:
         could_not = "its check could not run. " if first.status == "error" else ""
         amount = f": {could_not}{first.amount}" if first.amount else "."
-        message = f"{rule.title} in {first.check.place}{amount}"
+        message = first.check.heading + amount
     else:
         places = ", ".join(result.check.place for result in group[:_PLACES_NAMED])
         more = len(group) - _PLACES_NAMED

@@ -80,7 +80,9 @@ def read_as_sent(project: Project, site: Site, path: Path, vocabulary: Path | No
 
     parsed = parse_zip(project, site, outside_file(path), {}, parse)
     with project.connect() as connection:
-        tables = {name: _relation(project.lake, connection, part) for name, part in files.items()}
+        tables = {
+            name: _relation(project.lake, connection, name, part) for name, part in files.items()
+        }
     return AsSent(parsed.model_copy(update={"findings": (*parsed.findings, *problems)}), tables)
 
 
@@ -112,8 +114,12 @@ def _in_place(project: Project, task: FileTask) -> ParsedFile | None:
     return ParsedFile(member=task.member, read=read, rows=outside_file(path)) if read else None
 
 
-def _relation(lake: Lake, connection: Connection, files: Sequence[ParsedFile]) -> Relation:
-    mistyped = _mistyped(lake, connection, files)
+def _relation(
+    lake: Lake, connection: Connection, table: str, files: Sequence[ParsedFile]
+) -> Relation:
+    # One bad id must not make all of the vocabulary useless, so there it is left empty.
+    is_vocabulary = table in ("concept", "concept_ancestor")
+    mistyped = {} if is_vocabulary else _mistyped(lake, connection, files)
     parts = [_columns(file, mistyped) for file in files]
     queries = []
     for file, columns in zip(files, parts, strict=True):

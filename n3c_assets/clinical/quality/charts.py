@@ -74,7 +74,7 @@ def trend_charts(entries: Mapping[int, Entry]) -> list[Chart]:
                 Bar(str(entry.dated), value, not entry.is_passed)
                 for entry, value in zip(latest, values, strict=True)
             ],
-            most_labels=5,
+            most_labels=4,
         )
         for title, values in series.items()
     ]

@@ -42,7 +42,7 @@ def lab_ranges(profile: Profile) -> Iterator[Observed]:
         if lab.plausible:
             (check, query), (low, high) = _lab_check("plausibleMeasurement", lab), lab.plausible
             query = f"{query} NOT BETWEEN {low!r} AND {high!r}"
-            detail = f"In unit {lab.unit} the range is {low:g} to {high:g}."
+            detail = f"The range of {lab.variable} in unit {lab.unit} is {low:g} to {high:g}."
             yield Observed(check, Measured(lab.implausible, lab.values, query=query), None, detail)
 
 
@@ -87,7 +87,8 @@ def _lab_shifts(now: Profile, before: Profile) -> Iterator[Observed]:
             check, query = _lab_check("labShift", lab)
             factor = max(lab.typical / typical, typical / lab.typical)
             way = "higher" if lab.typical > typical else "lower"
-            detail = f"Its {lab.values:,} values in unit {lab.unit} are {factor:,.1f} times {way}."
+            values = f"{lab.values:,} values of {lab.variable or 'this test'} in unit {lab.unit}"
+            detail = f"The {values} are {factor:,.1f} times {way} than in the last release."
             yield Observed(check, Measured(query=f"{query} IS NOT NULL"), factor, detail)
 
 

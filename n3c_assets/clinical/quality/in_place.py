@@ -13,7 +13,14 @@ from n3c_assets.core.tables.layout import column_names
 from n3c_assets.core.tables.spellings import is_unread, plain_value, quick_cast
 
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER")
-_TIMES = ("DATE", "TIMESTAMP", "TIMESTAMP_NS", "TIMESTAMP_MS", "TIMESTAMP_S")
+_TIMES = (
+    "DATE",
+    "TIMESTAMP",
+    "TIMESTAMP_NS",
+    "TIMESTAMP_MS",
+    "TIMESTAMP_S",
+    "TIMESTAMP WITH TIME ZONE",
+)
 # The stored types of which every value is sound, for each type of ours.
 _SOUND = {"BIGINT": _INTEGERS, "DOUBLE": _INTEGERS, "DATE": _TIMES, "TIMESTAMP": _TIMES}
 
@@ -81,8 +88,14 @@ def _expression(column: str, stored: str, kind: ColumnType) -> tuple[tuple[str, 
     wanted = "BIGINT" if kind is ColumnType.ID else kind.sql
     if stored in _SOUND.get(wanted, ()):
         return (f"{column}::{wanted}", wanted), ""
-    if stored == wanted == "DOUBLE":
-        return (column, wanted), f"NOT isfinite({column})"
+    if wanted in ("BIGINT", "DOUBLE") and stored.startswith(("DOUBLE", "DECIMAL")):
+        # pandas stores integers as doubles once one of them is missing.
+        is_inexact = f"{column} % 1 <> 0 OR abs({column}) > 1e15"
+        doubt = is_inexact if wanted == "BIGINT" else f"NOT isfinite({column})"
+        return (f"{column}::{wanted}", wanted), doubt
     text = f"nullif({column}::VARCHAR, '')"
     value = plain_value(kind, text, quick_cast(kind, text))
-    return (value, kind.sql), is_unread(text, value) if kind.can_fail else "false"
+    if kind.can_fail:
+        return (value, kind.sql), is_unread(text, value)
+    # An empty column of ids is often stored as text, and would make its joins compare text.
+    return (value, kind.sql), "false" if kind is ColumnType.ID else ""

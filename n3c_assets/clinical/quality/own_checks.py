@@ -29,6 +29,7 @@ EVENTS = {
     "specimen": ("specimen_concept_id", "specimen_date"),
     "episode": ("episode_concept_id", "episode_start_date"),
 }
+SENT_TABLES = [name for name, table in CLINICAL_TABLES.items() if table.cdm_columns]
 RELEASED_PERSONS = "released_person"
 _LONGEST_VISIT_DAYS = {"outpatient": 7, "emergency": 7, "inpatient": 365}
 SETS: dict[str, list[str]] = defaultdict(list)
@@ -37,7 +38,7 @@ for _row in catalogue_rows("quality/concept_sets.csv"):
 
 
 def own_checks(settings: QualitySettings, version: str) -> Iterator[Check]:
-    for table in CLINICAL_TABLES:
+    for table in SENT_TABLES:
         for name, column in columns_of(table, version).items():
             if column.required:
                 yield default_check("requiredFieldEmpty", table, name)

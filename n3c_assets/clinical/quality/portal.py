@@ -1,19 +1,21 @@
 """The quality portal, in the project's folder `portal`. It reads stored summaries and no rows."""
 
+from collections.abc import Iterable, Sequence
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
 from n3c_assets.clinical.digests import inputs_digest
+from n3c_assets.clinical.gate import NO_VOCABULARY_RULE
 from n3c_assets.clinical.quality.charts import Chart, trend_charts
 from n3c_assets.clinical.quality.history import History, open_histories
 from n3c_assets.clinical.quality.pages import render, site_page
-from n3c_assets.clinical.quality.rules import CATEGORIES
+from n3c_assets.clinical.quality.rules import CATEGORIES, RULES
 from n3c_assets.clinical.quality.schedule import Lateness, due_date, lateness
-from n3c_assets.clinical.quality.scorecards import Scorecard
+from n3c_assets.clinical.quality.scorecards import Scorecard, Tally
 from n3c_assets.clinical.sites import Site, list_sites
-from n3c_assets.clinical.status import submission_rows
-from n3c_assets.clinical.submissions import Submission, open_inbox
+from n3c_assets.clinical.status import submission_rows, with_submissions_read
+from n3c_assets.clinical.submissions import open_inbox
 from n3c_assets.clinical.verdicts import read_verdict
 from n3c_assets.clinical.zip_names import today
 from n3c_assets.core.project import Project
@@ -23,12 +25,13 @@ _TONES = {"released": "pass", "passed": "pass", "held": "error", "refused": "err
 
 class SiteRow(NamedTuple):
     site: Site
-    state: str = "nothing sent"
+    state: str
     reason: str = ""
-    card: Scorecard | None = None
-    trends: list[Chart] = []
     due: date | None = None
     lateness: Lateness | None = None
+    card: Scorecard | None = None
+    first_gate: Tally = Tally()
+    trends: Sequence[Chart] = ()
 
     @property
     def tone(self) -> str:
@@ -45,24 +48,18 @@ def build_portal(project: Project) -> Portal:
     with project.lake.lock("portal"):
         folder.mkdir(mode=0o700, exist_ok=True)
         (folder / "sites").mkdir(exist_ok=True)
-        histories = open_histories(project, list_sites(project))
-        rows = [_site_row(project, site, history, folder) for site, history in histories.items()]
+        sites = list_sites(project)
+        reader, histories = with_submissions_read(project, sites), open_histories(project, sites)
+        rows = [_site_row(reader, site, history, folder) for site, history in histories.items()]
         rows.sort(key=lambda row: (row.tone != "error", row.site.abbreviation.lower()))
         cards = {row.site.abbreviation: row.card for row in rows if row.card}
-        judged = {
-            rule: card.wordings[rule]
-            for card in cards.values()
-            for rule, tally in card.by_rule.items()
-            if tally.judged
-        }
-        by_category = {
-            category: titles
-            for category in CATEGORIES
-            if (titles := {r: w.title for r, w in judged.items() if w.category == category})
-        }
         figures = dict.fromkeys(name for card in cards.values() for name in card.figures)
         page = render(
-            "portal.html", rows=rows, by_category=by_category, figures=figures, today=today()
+            "portal.html",
+            rows=rows,
+            by_category=_columns(cards.values()),
+            figures=figures,
+            today=today(),
         )
         _write(folder / "index.html", page)
         for path in (folder / "sites").glob("*.html"):
@@ -71,39 +68,42 @@ def build_portal(project: Project) -> Portal:
     return Portal(folder / "index.html", rows)
 
 
+def _columns(cards: Iterable[Scorecard]) -> dict[str, dict[str, str]]:
+    """By category, the title of each rule that applies to some site."""
+    used = {
+        r: card.wordings[r] for card in cards for r, tally in card.by_rule.items() if tally.judged
+    }
+    ordered = [rule for rule in RULES | used if rule in used]
+    return {
+        category: titles
+        for category in CATEGORIES
+        if (titles := {r: used[r].title for r in ordered if used[r].category == category})
+    }
+
+
 def _site_row(project: Project, site: Site, history: History, folder: Path) -> SiteRow:
+    """Also writes the site's own page, unless that is up to date."""
     submissions = open_inbox(project, site).submissions
     if not submissions:
-        return SiteRow(site)
+        return SiteRow(site, "withdrawn" if site.is_withdrawn else "nothing sent")
     latest, due = submission_rows(project, site)[-1], due_date(project, submissions[-1], history)
-    row = SiteRow(
-        site,
-        "withdrawn" if site.is_withdrawn else str(latest["state"]),
-        str(latest["reason"]),
-        due=due,
-    )
-    row = row._replace(lateness=lateness(project, site, due, today()))
-    measured = [submission for submission in submissions if submission.number in history.entries]
-    path = folder / "sites" / f"{site.abbreviation}.html"
-    if not measured or not _write_site_page(project, site, measured[-1], history, path):
+    state = "withdrawn" if site.is_withdrawn else str(latest["state"])
+    row = SiteRow(site, state, str(latest["reason"]), due, lateness(project, site, due, today()))
+    number = max(history.entries, default=0)
+    verdict, card = read_verdict(project, site, number), history.scorecard(number)
+    if verdict is None or card is None:
         return row
-    card = history.scorecard(measured[-1].number)
-    return row._replace(card=card, trends=trend_charts(history.entries))
-
-
-def _write_site_page(
-    project: Project, site: Site, submission: Submission, history: History, path: Path
-) -> bool:
-    """Write the page unless it is up to date, and tell whether there is one."""
-    verdict = read_verdict(project, site, submission.number)
-    if verdict is None:
-        return False
-    stamp = f"\n<!-- {inputs_digest(project, site, verdict, history.entries)} -->\n"
+    path = folder / "sites" / f"{site.abbreviation}.html"
+    stamp = f"\n<!-- {inputs_digest(project, site, verdict, history.entries[number])} -->\n"
     if not path.exists() or not path.read_text("utf-8").endswith(stamp):
-        _write(
-            path, f"{site_page(site, submission, verdict, history, back='../index.html')}{stamp}"
-        )
-    return True
+        page = site_page(site, submissions[number - 1], verdict, history, back="../index.html")
+        _write(path, f"{page}{stamp}")
+    unmeasured = [
+        f for f in verdict.findings if f.rule not in card.wordings and f.rule != NO_VOCABULARY_RULE
+    ]
+    levels = [finding.severity for finding in unmeasured]
+    first_gate = Tally(1, levels.count("warn"), levels.count("error"))
+    return row._replace(card=card, first_gate=first_gate, trends=trend_charts(history.entries))
 
 
 def _write(path: Path, page: str) -> None:

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from n3c_assets.clinical.catalogue import CLINICAL_TABLES
-from n3c_assets.clinical.quality.counting import Listing
+from n3c_assets.clinical.quality.counting import Listing, count_all
 from n3c_assets.clinical.quality.database import Database
-from n3c_assets.clinical.quality.own_checks import EVENTS, birth_month, value
+from n3c_assets.clinical.quality.own_checks import EVENTS, SENT_TABLES, birth_month, value
 from n3c_assets.clinical.units.variables import Variables, load_variables
 from n3c_assets.core.lake import Record
 from n3c_assets.core.project import Project
@@ -24,6 +23,8 @@ class Lab(NamedTuple):
     typical: float | None
     plausible: tuple[float, float] | None
     implausible: int
+    # What is measured, in words, if that is known.
+    variable: str
 
 
 class Profile(Record):
@@ -68,7 +69,7 @@ def _lab_rows(database: Database) -> str:
 
 def make_profile(project: Project, database: Database, listed: Mapping[str, list[Any]]) -> Profile:
     return Profile(
-        rows={name: t.rows for name, t in database.tables.items() if name in CLINICAL_TABLES},
+        rows={name: t.rows for name, t in database.tables.items() if name in SENT_TABLES},
         values={
             name: dict(sorted(row for row in rows if row[0] is not None))
             for name, rows in sorted(listed.items())
@@ -103,15 +104,15 @@ def _labs(project: Project, database: Database, rows: list[Any]) -> list[Lab]:
     ]
     outside = {}
     if exceeded:
-        with project.connect() as connection:
-            database.create_views(project.lake, connection, ["measurement"])
-            counts = connection.execute(
-                f"""SELECT concept, unit, count_if(number NOT BETWEEN low AND high)
-                FROM {_lab_rows(database)}
-                JOIN (VALUES {", ".join(exceeded)}) AS ranges (concept, unit, low, high)
-                USING (concept, unit) GROUP BY ALL"""
-            )
-            outside = {(concept, unit): n for concept, unit, n in counts.fetchall()}
+        listing = Listing(
+            "measurement",
+            f"""SELECT concept, unit, count_if(number NOT BETWEEN low AND high)
+            FROM {_lab_rows(database)}
+            JOIN (VALUES {", ".join(exceeded)}) AS ranges (concept, unit, low, high)
+            USING (concept, unit) GROUP BY ALL""",
+        )
+        counts = count_all(project, database, [], [listing]).listings[listing]
+        outside = {(concept, unit): n for concept, unit, n in counts}
     return [
         Lab(
             concept,
@@ -121,6 +122,7 @@ def _labs(project: Project, database: Database, rows: list[Any]) -> list[Lab]:
             float(f"{typical:.4g}") if typical else None,
             ranges[concept, unit],
             outside.get((concept, unit), 0),
+            variables.of_concept.get(concept, "").replace("_", " "),
         )
         for concept, unit, values, _, _, typical in rows
     ]

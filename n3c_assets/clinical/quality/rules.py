@@ -71,6 +71,10 @@ class Check(NamedTuple):
         column = ".".join(filter(None, (self.table, self.field)))
         return f"{column} ({self.concept})" if column and self.concept else column or self.concept
 
+    @property
+    def heading(self) -> str:
+        return f"{self.rule.title} in {'table ' * (self.place == self.table)}{self.place}"
+
 
 def default_check(
     name: str, table: str, field: str = "", concept: str = "", argument: str = ""

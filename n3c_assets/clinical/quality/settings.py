@@ -92,7 +92,8 @@ class Group(_Entry):
 
     sites: list[str] = []
     domains: list[Literal["clinical", "biomarkers", "entrez", "acedb", "search"]] = []
-    severity: Literal["error", "warn"] = "error"
+    # `error` is holds and crashes. `warn` adds new warnings and overdue sites.
+    severity: Literal["error", "warn"] = "warn"
     email: list[_Address] = []
     webhooks: list[_Url] = []
     # The names of secrets that hold a URL, for webhooks whose address is their password.

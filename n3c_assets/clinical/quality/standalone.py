@@ -1,27 +1,28 @@
 """`n3c check`: whether the default gate would hold an extract, with no project."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from n3c_assets.clinical.catalogue import CLINICAL_TABLES, TABLES
 from n3c_assets.clinical.cdm import Cdm
 from n3c_assets.clinical.gate import first_gate, quality_findings, site_policy
-from n3c_assets.clinical.parsing import parse_zip
+from n3c_assets.clinical.parsing import Parsed, parse_zip
 from n3c_assets.clinical.quality.as_sent import outside_file, read_as_sent
 from n3c_assets.clinical.quality.assessing import converted_database, observations
+from n3c_assets.clinical.quality.counts import Measured
 from n3c_assets.clinical.quality.database import Database, Relation
 from n3c_assets.clinical.quality.dqd_checks import columns_of
 from n3c_assets.clinical.quality.dqd_json import dq_result
+from n3c_assets.clinical.quality.foresight import foresee_screening, probes
 from n3c_assets.clinical.quality.measuring import Measures, measure
-from n3c_assets.clinical.quality.own_checks import own_checks
-from n3c_assets.clinical.quality.results import Result
-from n3c_assets.clinical.quality.rules import Check, default_check
+from n3c_assets.clinical.quality.own_checks import EVENTS, own_checks
+from n3c_assets.clinical.quality.results import Observed, Policy, Result
+from n3c_assets.clinical.quality.rules import RULES, Check, default_check
 from n3c_assets.clinical.quality.scorecards import Scorecard, make_scorecard
 from n3c_assets.clinical.quality.settings import QualitySettings
 from n3c_assets.clinical.quality.thresholds import checks_for
-from n3c_assets.clinical.screening import screen
 from n3c_assets.clinical.sites import Site
 from n3c_assets.clinical.sources import source_model
 from n3c_assets.clinical.sources.model import Source
@@ -32,6 +33,9 @@ from n3c_assets.core.engine import records
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.findings import Balance, Finding
 from n3c_assets.core.project import Project
+
+if TYPE_CHECKING:
+    from n3c_assets.clinical.conversion import Converted
 
 VERSIONS = ("5.3", "5.4")
 
@@ -111,85 +115,64 @@ def _as_sent(project: Project, site: Site, request: Request) -> _Read:
     version = request.version or _version(tables, _cdm_source(project, database))
     checks = _checks(project, request, version)
     source = Source(site, source_model(site.cdm), parsed.tables, None)
-    probes = {name: list(_probes(source, name)) for name in source.sent if source.has_rows(name)}
-    extra = (probe for listed in probes.values() for probe in listed)
-    # A probe has an id of its own, and shares its counts with the equal check of DQD.
-    measures = measure(project, database, [*checks, *extra])
-    suspects = {
-        name
-        for name, listed in probes.items()
-        if not listed
-        or any(measures.checks[probe.id].violated != 0 for probe in listed)
-        or any(f.read.unread_rows or f.read.malformed_rows for f in source.sent[name].files)
-    }
-    findings, balances = _screen(project, source, request.path, suspects)
+    measures = measure(project, database, [*checks, *probes(source)])
+    measures.checks.update(_after_remapping(project, site, request, parsed, measures))
+    findings, balances = foresee_screening(project, source, request.path, measures)
     return _Read(database, version, checks, measures, [*parsed.findings, *findings], balances)
 
 
-def _probes(source: Source, name: str) -> Iterator[Check]:
-    """Checks that, if none finds a row, prove that screening would keep all of a table."""
-    table = source.model.tables[name]
-    if any(parent.chosen_by for parent in table.parents) or not (table.key or name == "death"):
-        return
-    yield default_check("isPrimaryKey", name, (*table.key, "person_id")[0], "probe")
-    for column in table.needed_columns:
-        yield default_check("isRequired", name, column, "probe")
-    for column, parent, _ in table.parents:
-        yield default_check("isForeignKey", name, column, "probe", f"{parent}.{parent}_id")
-
-
-def _screen(
-    project: Project, source: Source, path: Path, suspects: set[str]
-) -> tuple[list[Finding], list[Balance]]:
-    """Screen, as ingestion does, the suspect tables and those that their faults could reach."""
-    names = [name for name in source.model.tables if source.has_rows(name)]
-    parents = {
-        name: {
-            other
-            for p in source.model.tables[name].parents
-            for other in names
-            if p.table in ("", other)
-        }
-        for name in names
-    }
-    for _ in names:
-        suspects |= {name for name in names if parents[name] & suspects}
-    needed = suspects.union(*(parents[name] for name in suspects))
-    for _ in names:
-        needed = needed.union(*(parents[name] for name in needed))
-    part = Source(source.site, source.model, {name: source.sent[name] for name in needed}, None)
-    screened = screen(project, part, outside_file(path))
-    balances = []
-    for name in sorted(names):
-        rows, result = source.sent[name].rows_read, screened.get(name)
-        refused, merged = (result.quarantined.rows, result.merged) if result else (0, 0)
-        kept = rows - refused - merged
-        balances.append(
-            Balance(table=name, rows_in=rows, rows_out=kept, quarantined=refused, merged=merged)
-        )
-    return [f for result in screened.values() for f in result.quarantined.findings], balances
-
-
-def _converted(project: Project, site: Site, request: Request) -> _Read:
-    # Imported here, as an OMOP extract does without them.
+def _convert(
+    project: Project, site: Site, path: Path, parsed: Parsed, vocabulary: Path | None
+) -> "Converted":
+    # Imported here, as most OMOP extracts do without them.
     from n3c_assets.clinical.conversion import convert
     from n3c_assets.clinical.keys.hashing import SITE_KEY_SECRET, key_maker
 
+    loaded = load_vocabulary(project, vocabulary) if vocabulary else None
+    source = Source(site, source_model(site.cdm), parsed.tables, loaded)
+    return convert(
+        project, source, outside_file(path), key_maker(project, SITE_KEY_SECRET, site.id)
+    )
+
+
+def _after_remapping(
+    project: Project, site: Site, request: Request, parsed: Parsed, measures: Measures
+) -> dict[str, Measured]:
+    """Ingestion replaces concepts by the standard ones that they map to, which may lift a hold."""
+    unmapped = [default_check("unmappedConcepts", table, c) for table, (c, _) in EVENTS.items()]
+    results = Policy().judge(Observed(check, measures.checks[check.id]) for check in unmapped)
+    failing = (
+        result.check._replace(rule=RULES["nonStandardConcepts"])
+        for result in results
+        if result.status == "fail"
+    )
+    if not any(measures.checks[check.id].violated for check in failing):
+        return {}
+    try:
+        converted = _convert(
+            project, site, request.path, parsed, request.vocabulary or request.path
+        )
+    except InputError:
+        # An extract's own vocabulary may be too faulty to load.
+        if request.vocabulary:
+            raise
+        return {}
+    return measure(project, converted_database(project, converted.tables), unmapped).checks
+
+
+def _converted(project: Project, site: Site, request: Request) -> _Read:
     if request.version == "5.3":
         raise InputError(
             f"A {site.cdm} extract is converted to CDM 5.4.", "Leave out --cdm-version."
         )
     checks = [check for check in _checks(project, request, "5.4") if check.table in CLINICAL_TABLES]
-    archive = outside_file(request.path)
-    parsed = parse_zip(project, site, archive, {})
+    parsed = parse_zip(project, site, outside_file(request.path), {})
     if not parsed.tables:
         raise InputError(
             f"{request.path} holds no {site.cdm} table.",
             "Name each file after its table, or give another --cdm.",
         )
-    vocabulary = load_vocabulary(project, request.vocabulary) if request.vocabulary else None
-    source = Source(site, source_model(site.cdm), parsed.tables, vocabulary)
-    converted = convert(project, source, archive, key_maker(project, SITE_KEY_SECRET, site.id))
+    converted = _convert(project, site, request.path, parsed, request.vocabulary)
     database = converted_database(project, converted.tables)
     measures, findings = measure(project, database, checks), [*parsed.findings, *converted.findings]
     return _Read(database, "5.4", checks, measures, findings, converted.balances)

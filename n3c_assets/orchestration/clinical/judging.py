@@ -7,6 +7,7 @@ import dagster as dg
 from n3c_assets.clinical.gate import judge_site
 from n3c_assets.clinical.notices import send_notice
 from n3c_assets.clinical.quality.history import open_history
+from n3c_assets.clinical.quality.own_checks import SENT_TABLES
 from n3c_assets.clinical.quality.portal import build_portal
 from n3c_assets.clinical.quality.rules import CATEGORIES, RULES
 from n3c_assets.clinical.quality.scorecards import Scorecard, Tally
@@ -63,12 +64,12 @@ def verdict(context: dg.AssetExecutionContext, project: ProjectResource) -> Resu
     specs=[
         dg.AssetCheckSpec(
             category.lower(),
-            asset=key,
+            asset=OMOP_KEYS[table],
             additional_deps=[verdict],
             partitions_def=SITES,
             description=_QUESTIONS[category],
         )
-        for key in OMOP_KEYS.values()
+        for table in SENT_TABLES
         for category in CATEGORIES
     ],
 )

@@ -9,9 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from n3c_assets.clinical.cdm import Cdm
 from n3c_assets.clinical.quality.standalone import Request, check_extract
 from n3c_assets.clinical.quality.thresholds import _bound, checks_for
+from n3c_assets.clinical.vocabulary import load_vocabulary
 from n3c_assets.core.errors import InputError
+from n3c_assets.synthetic.clinical import write_submission
 from n3c_assets_tests.clinical.extracts import measurement, person, rules, visit, write_zip
 from n3c_assets_tests.clinical.quality.planted import (
     CONCEPTS,
@@ -88,6 +91,12 @@ def test_blind_spots_and_n3cs_checks(check):
     assert outcome(results, "plausibleMeasurement") == (1, 3, "fail")
 
 
+def test_a_range_follows_the_unit(check):
+    pounds = [measurement(n, 1, value_as_number=n, unit_concept_id=8739) for n in (600, 1100, 1103)]
+    results = check({"person": [person(1)], "measurement": pounds}).results
+    assert outcome(results, "plausibleMeasurement") == (1, 3, "fail")
+
+
 @pytest.mark.parametrize(
     ("zero", "old", "unknown", "rows", "held"),
     [(10, 10, 60, 100, False), (10, 11, 0, 100, True), (99, 0, 0, 99, False)],
@@ -99,6 +108,25 @@ def test_over_a_fifth_unmapped_holds_from_100_rows(check, zero, old, unknown, ro
     assert rules(checked.verdict) == ({"unmappedConcepts"} if held else set())
     assert outcome(checked.results, "nonStandardConcepts", "measurement")[0] == old
     assert outcome(checked.results, "unknownConcepts", "measurement")[0] == unknown
+
+
+def test_concepts_that_ingestion_would_remap_hold_nothing(check, project, submit, tmp_path):
+    maps_to = {"concept_id_1": OLD_WEIGHT, "concept_id_2": WEIGHT, "relationship_id": "Maps to"}
+    vocabulary = {"concept": CONCEPTS, "concept_relationship": [maps_to]}
+    path, files = write_zip(tmp_path / "athena.zip", vocabulary), with_concepts(*[OLD_WEIGHT] * 100)
+    load_vocabulary(project, path)
+    checked = check(files, vocabulary=path)
+
+    assert checked.verdict.outcome == submit(files).outcome == "passed"
+    assert outcome(checked.results, "nonStandardConcepts", "measurement") == (100, 100, "fail")
+
+
+def test_another_model_is_checked_as_converted(tmp_path):
+    path = write_submission("abc", Cdm.PCORNET, 30, 1, tmp_path, lost_persons=0.1)
+    checked = check_extract(Request(path, Cdm.PCORNET, vocabulary=tmp_path / "vocabulary"))
+
+    assert rules(checked.verdict) == {"quarantined_rows"}
+    assert outcome(checked.results, "isPrimaryKey", "person.person_id") == (0, 27, "pass")
 
 
 def test_it_foresees_the_first_gate_with_the_rows_that_follow_their_person(check, submit):

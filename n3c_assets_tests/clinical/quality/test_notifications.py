@@ -70,8 +70,8 @@ def hook():
 def test_each_group_hears_once_of_what_it_asked_for(site, configured, mail, hook, tmp_path):
     mailbox, server = mail()
     groups = {
-        "duty": {"domains": ["clinical"], "email": ["duty@example.org"]},
-        "liaison": {"sites": ["ABC"], "severity": "warn", "webhooks": [f"{hook.url}/abc"]},
+        "duty": {"domains": ["clinical"], "severity": "error", "email": ["duty@example.org"]},
+        "liaison": {"sites": ["ABC"], "webhooks": [f"{hook.url}/abc"]},
         "others": {"sites": ["xyz"], "domains": ["entrez"], "webhooks": [f"{hook.url}/others"]},
     }
     project = configured(notifications={**server, "smtp_security": "none", "groups": groups})
@@ -143,11 +143,11 @@ def test_a_crash_is_told_without_its_message(tmp_path, hook):
     run = job.execute_in_process(
         instance=instance, raise_on_error=False, tags={"dagster/partition": "abc"}
     )
-    context = dg.build_run_status_sensor_context(
-        "crashes", run.get_run_failure_event(), instance, run.dagster_run
-    ).for_run_failure()
-    with context:
-        crashes(context, project=ProjectResource(home=str(project.home)))
+    resources = {"project": ProjectResource(home=str(project.home))}
+    with dg.build_run_status_sensor_context(
+        "crashes", run.get_run_failure_event(), instance, run.dagster_run, resources=resources
+    ).for_run_failure() as context:
+        crashes(context)
 
     [(_, body)] = hook.posts
     assert body["subject"] == "A run of any_job failed for abc"

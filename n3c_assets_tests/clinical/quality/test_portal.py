@@ -43,7 +43,7 @@ def test_the_heat_map_leads_to_each_failure_with_no_rescan(network, browser, mon
 
     assert page.locator(".map tbody tr").count() == 4
     assert "nothing sent" in page.inner_text("main")
-    page.click(".map td.error a")
+    page.click(".map td.error a >> nth=0")
     assert page.inner_text("h1") == f"Scorecard of {NAME}"
     assert page.locator("img").count() == 0
     assert "400 of 400 rows (100%)" in page.inner_text("#unmappedConcepts")
