@@ -1,5 +1,6 @@
 """Large submissions for benchmarks. They are slow to make, so they are kept between runs."""
 
+import os
 import sys
 import tempfile
 import zipfile
@@ -39,7 +40,7 @@ def synthea_zip(rows):
     if path.exists():
         return path
     CACHE.mkdir(exist_ok=True)
-    draft = path.with_suffix(".part")
+    draft = path.with_suffix(f".{os.getpid()}.part")
     with (
         tempfile.TemporaryDirectory() as folder,
         zipfile.ZipFile(SYNTHEA) as small,

@@ -33,6 +33,7 @@ _NAMES = {
     r"|\bgestation",
     "age": r"^(\w+('s)? )?age\b|\bage (at|in|of|when)\b",
 }
+HARMONIZED = "harmonized_value_as_number"
 _WITH_VALUES = ("measurement", "observation")
 
 
@@ -73,8 +74,10 @@ def find_telling_concepts(
     return TellingConcepts(dict(zip(_NAMES, found, strict=True)))
 
 
-def _unit(table: OmopTable) -> str:
-    """A row's unit as a concept id, 0 if it has none. Costs are always in some currency."""
+def _unit(table: OmopTable, column: str) -> str:
+    """A number's unit as a concept id, 0 if it has none. Costs are always in some currency."""
+    if column == HARMONIZED:
+        return "coalesce(harmonized_unit_concept_id, 0)"
     if "unit_concept_id" in table.columns:
         return "coalesce(unit_concept_id, 0)"
     return "1" if table.name == "cost" else "0"
@@ -96,7 +99,7 @@ def _spells_date(value: str) -> str:
 
 def shape_rules(set_name: SetName, table: OmopTable, column: str) -> list[Rule]:
     """What the number and its unit alone give away."""
-    value, unit = identifier(column), _unit(table)
+    value, unit = identifier(column), _unit(table, column)
     is_bare_integer = f"{unit} = 0 AND {value} = trunc({value})"
     if set_name is SetName.LDS:
         is_long = f"{is_bare_integer} AND NOT {_spells_date(value)}"
@@ -125,7 +128,7 @@ def meaning_rules(
     set_name: SetName, table: OmopTable, column: str, telling: TellingConcepts
 ) -> list[Rule]:
     """What the row's concept gives away and, outside the LDS, its `_day` and `_pooled_birth`."""
-    value, unit = identifier(column), _unit(table)
+    value, unit = identifier(column), _unit(table, column)
     is_given = f"{value} IS NOT NULL"
     rules = telling.rules("identifier", table, "identifier as a number", is_given)
     if set_name is SetName.LDS or table.name not in _WITH_VALUES:

@@ -23,6 +23,10 @@ def value_rules(connection: Connection, lake: Lake, piece: Piece, column: Column
         when = f"{name} IN (SELECT key FROM {lake.scan(gone)})" if gone else None
         return [Rule("link to a row that is left out", when)] if when else []
     rules = []
+    if column.name == numbers.HARMONIZED:
+        # It is the sent number in another unit, so it gives away whatever that does.
+        sent = value_rules(connection, lake, piece, piece.table.columns["value_as_number"])
+        rules += [Rule(rule.reason, f"{name} IS NOT NULL AND ({rule.when})") for rule in sent]
     if column.privacy in (Privacy.NUMBER, Privacy.DURATION, Privacy.SEQUENCE) and plan.telling:
         rules += numbers.meaning_rules(plan.set_name, piece.table, column.name, plan.telling)
         rules += numbers.shape_rules(plan.set_name, piece.table, column.name)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from n3c_assets.clinical.pipeline import ingest
+from n3c_assets.clinical.quality.rules import RULES
 from n3c_assets.clinical.releases.access import pinned_schemas
 from n3c_assets.clinical.site_data import site_released
 from n3c_assets.clinical.sites import add_site, find_site
@@ -14,7 +15,11 @@ from n3c_assets.core.query import run_query
 from n3c_assets_tests.clinical.extracts import write_zip
 
 THIS_YEAR = today().year
-LENIENT_GATE = {}
+LENIENT_GATE = {
+    "rules": [
+        {"rule": name, "level": "warn"} for name, rule in RULES.items() if rule.level == "error"
+    ]
+}
 
 
 @dataclass

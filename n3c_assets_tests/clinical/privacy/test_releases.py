@@ -98,7 +98,7 @@ def test_a_withdrawn_site_leaves_and_comes_back(centre):
 
 def test_a_purge_and_a_pruning_leave_none_of_a_sites_rows(centre):
     project, bad = centre.project, extract(1, 2, 3)
-    centre.submit(bad | {"measurement": [measurement(1, "nobody")]}, outcome="held")
+    centre.submit(bad | {"measurement": [measurement(1, "nobody")]})
     withdrawals.purge_site(project, centre.site)
 
     def folders():

@@ -166,7 +166,8 @@ def test_numbers_hide_no_date_age_or_identifier(centre):
 
 def test_no_key_joins_the_lds_and_links_still_hold(centre):
     keys = """SELECT unnest([person_id, visit_occurrence_id, measurement_id]) AS key
-        FROM {0}.measurement FULL JOIN {0}.visit_occurrence USING (person_id, visit_occurrence_id)"""
+        FROM {0}.measurement FULL JOIN {0}.visit_occurrence
+        USING (person_id, visit_occurrence_id)"""
     ours, theirs = (set(centre.column(keys.format(name))) for name in ("safe_harbor", "lds"))
     assert ours & theirs == {None}
     linked = """SELECT count(*), count(visit_occurrence_id), min(measurement.data_partner_id)
