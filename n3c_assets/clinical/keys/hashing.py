@@ -36,13 +36,13 @@ class KeyMaker:
         return f"sha256(getvariable('{variable}') || {identity})"
 
     def key(self, digest: str) -> str:
-        bits = f"('0x' || {digest}[1:14])::BIGINT >> {56 - self.hash_bits}"
+        bits = f"('0x' || substr({digest}, 1, 14))::BIGINT >> {56 - self.hash_bits}"
         return f"((({bits}) << {PARTNER_ID_BITS}) | {self.partner_id})"
 
     @staticmethod
     def fingerprint(digest: str) -> str:
         """32 more bits of the hash, which tell apart rows whose keys collide."""
-        return f"('0x' || {digest}[15:22])::UINTEGER"
+        return f"('0x' || substr({digest}, 15, 8))::UINTEGER"
 
 
 def key_maker(

@@ -42,6 +42,12 @@ def empty_released_table(set_name: SetName, table: OmopTable) -> Table:
     return Table(columns=columns | {PARTNER: "INTEGER"}, key=table.lake_key, links=table.lake_links)
 
 
+def row_order(table: OmopTable) -> list[str]:
+    """What a de-identified table with a key is sorted by."""
+    names = dict.fromkeys(["person_id", table.key]) if table.key else ()
+    return [name for name in names if name and name in table.columns]
+
+
 def why_empty(set_name: SetName, column: Column) -> str | None:
     """Why the set holds no value in this column, if it holds none."""
     if column.privacy is Privacy.WITHHELD:

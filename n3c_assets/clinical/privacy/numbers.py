@@ -17,10 +17,10 @@ _DATE_DIGITS = "|".join(
         rf"{_YEAR}{_MONTH}({_DAY}(\d{{4}}|\d{{6}})?)?",
         rf"([1-9]|1[0-2]){_DAY}{_YEAR}",
         rf"([1-9]|[12]\d|3[01]){_MONTH}{_YEAR}",
-        # Seconds or milliseconds since 1970.
-        r"1\d{9}(\d{3})?",
     ]
 )
+# Those, or the seconds or milliseconds since 1970.
+_MOMENT_DIGITS = rf"{_DATE_DIGITS}|1\d{{9}}(\d{{3}})?"
 # Days are counted from these in Excel, SAS and Unix.
 _EPOCHS = ("1899-12-30", "1960-01-01", "1970-01-01")
 _YEARS, _DAYS_WEEKS_MONTHS = 9448, "8512, 8511, 9580"
@@ -93,20 +93,20 @@ def _if_large(value: str, least: int, condition: str) -> str:
         THEN {value} <> {_rounded(value)} AND {condition} END"""
 
 
-def _spells_date(value: str) -> str:
-    return f"printf('%.0f', trunc({value}::DOUBLE)) SIMILAR TO '{_DATE_DIGITS}'"
+def _spells_date(value: str, digits: str) -> str:
+    return f"printf('%.0f', trunc({value}::DOUBLE)) SIMILAR TO '{digits}'"
 
 
 def shape_rules(set_name: SetName, table: OmopTable, column: str) -> list[Rule]:
     """What the number and its unit alone give away."""
     value, unit = identifier(column), _unit(table, column)
-    is_bare_integer = f"{unit} = 0 AND {value} = trunc({value})"
     if set_name is SetName.LDS:
-        is_long = f"{is_bare_integer} AND NOT {_spells_date(value)}"
+        is_long = f"""{value} = trunc({value}) AND ({unit} = 0 OR {value} >= 1e8)
+            AND NOT {_spells_date(value, _DATE_DIGITS)}"""
         return [Rule("number like an identifier", _if_large(value, 1_000_000, is_long))]
     in_a_year = f"{unit} = 0 AND {value} < 2100 AND {value} <> round({value}, 1)"
     rules = [
-        Rule("number like a date", _if_large(value, 100_000, _spells_date(value))),
+        Rule("number like a date", _if_large(value, 100_000, _spells_date(value, _MOMENT_DIGITS))),
         Rule("number like a date", _if_large(value, 1900, in_a_year)),
         Rule("number like an identifier", _if_large(value, 10_000, f"{unit} = 0")),
     ]

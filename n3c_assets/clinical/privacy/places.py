@@ -1,6 +1,6 @@
 """Rules for ZIP codes and cities."""
 
-from n3c_assets.clinical.privacy.rules import Rule
+from n3c_assets.clinical.privacy.rules import Rule, one_of
 from n3c_assets.core.engine import Connection
 from n3c_assets.core.sql import literals
 
@@ -51,8 +51,7 @@ def city_rules(connection: Connection, rows: str, tribal_zips: tuple[str, ...]) 
         for place in zipcodes.matching(code)
         for city in (place["city"], *place["acceptable_cities"], *place["unacceptable_cities"])
     ]
-    listed = f"SELECT unnest([{literals(known)}]::VARCHAR[])"
-    confirmed = f"({_TIDY}) || ' ' || lower(trim(city)) IN ({listed})"
+    confirmed = f"({_TIDY}) || ' ' || lower(trim(city)) IN ({one_of(known)})"
     return [
         Rule("small area", f"city IS NOT NULL AND {_IS_SMALL}"),
         Rule("tribal area", f"city IS NOT NULL AND {_is_tribal(tribal_zips)}"),

@@ -12,6 +12,7 @@ from n3c_assets.clinical.privacy.layout import (
     empty_released_table,
     filled_columns,
     released_columns,
+    row_order,
     why_empty,
 )
 from n3c_assets.clinical.privacy.numbers import TellingConcepts
@@ -151,12 +152,16 @@ def _released_rows(
             if keys:
                 new = f"(SELECT source, key FROM {lake.scan(keys)}) AS new_{name}"
                 joins.append(f"LEFT JOIN {new} ON new_{name}.source = {name}")
-    values |= {AGE_FLAG: "_pooled_birth IS NOT NULL", PARTNER: str(plan.terms.site.id)}
-    columns = ", ".join(
-        f"({values.get(name, 'NULL')})::{kind} AS {identifier(name)}"
-        for name, kind in empty_released_table(plan.set_name, piece.table).columns.items()
-    )
+    types = empty_released_table(plan.set_name, piece.table).columns
+    if AGE_FLAG in types:
+        values[AGE_FLAG] = "_pooled_birth IS NOT NULL"
+    columns = ", ".join(f"({v})::{types[n]} AS {identifier(n)}" for n, v in values.items())
     distinct = "DISTINCT" if _is_pooled(plan, piece.name) else ""
     query = f"SELECT {distinct} {columns} FROM {rows} {' '.join(joins)}"
     # The order that rows were sent in often follows their dates. The new keys follow nothing.
-    return f"FROM ({query}) ORDER BY {piece.table.key or 'ALL'}" if plan.maker else query
+    if plan.maker:
+        query = f"FROM ({query}) ORDER BY {', '.join(row_order(piece.table)) or 'ALL'}"
+    # Constants are added last, so that they are not sorted.
+    shown = {name: identifier(name) for name in values} | {PARTNER: str(plan.terms.site.id)}
+    whole = (f"{shown.get(n, 'NULL')}::{kind} AS {identifier(n)}" for n, kind in types.items())
+    return f"SELECT {', '.join(whole)} FROM ({query})"

@@ -1,10 +1,12 @@
 """What a policy is made of: rules for values, and counts of what they took out."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from n3c_assets.core.lake import Record
+from n3c_assets.core.sql import literal
 
 
 class Rule(NamedTuple):
@@ -27,6 +29,11 @@ class Suppressed(Record):
 def first_that_holds(branches: Iterable[tuple[str, str]], otherwise: str) -> str:
     listed = " ".join(f"WHEN {when} THEN {then}" for when, then in branches)
     return f"CASE {listed} ELSE {otherwise} END" if listed else otherwise
+
+
+def one_of(texts: Iterable[str]) -> str:
+    """A query for after IN. One constant is planned far faster than a long list."""
+    return f"""SELECT unnest(from_json({literal(json.dumps(list(texts)))}, '["VARCHAR"]'))"""
 
 
 def summed(counts: Iterable[Suppressed]) -> tuple[Suppressed, ...]:

@@ -1,14 +1,14 @@
 """Which text may be released: codes of the vocabulary, value sets and the operator's list."""
 
-import csv
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
+from n3c_assets.clinical import mapping
 from n3c_assets.clinical.catalogue import CLINICAL_TABLES, Privacy
 from n3c_assets.clinical.privacy.layout import columns_of, filled_columns, stored_rows
-from n3c_assets.clinical.privacy.rules import Rule
+from n3c_assets.clinical.privacy.rules import Rule, one_of
+from n3c_assets.clinical.shipped import shipped_rows
 from n3c_assets.clinical.vocabulary import Vocabulary
 from n3c_assets.core.engine import Connection
 from n3c_assets.core.lake import Lake, Table
@@ -34,8 +34,14 @@ class JudgedText(NamedTuple):
 
 @cache
 def _value_sets() -> dict[str, list[str]]:
-    with (Path(__file__).parent / "value_sets.csv").open(encoding="utf-8", newline="") as file:
-        return {row["column"]: row["values"].lower().split("|") for row in csv.DictReader(file)}
+    rows = shipped_rows(__file__, "value_sets.csv")
+    return {row["column"]: row["values"].lower().split("|") for row in rows}
+
+
+def _mapping_words(name: str, column: str) -> list[str]:
+    """The words that the source models define, from one of the tables that map them."""
+    rows = shipped_rows(mapping.__file__, name)
+    return sorted({word for row in rows for word in row[column].split("|")})
 
 
 def outside_value_set(column: str) -> str:
@@ -84,8 +90,10 @@ def find_refused_text(
         is_code = f"mark IN ({_codes(vocabulary.scan(lake, 'concept'))})"
     connection.execute(
         f"""CREATE TABLE judged AS SELECT table_name, column_name, mark,
-            column_name || '=' || lower(trim(text)) IN (SELECT unnest([{literals(words)}]))
-            OR lower(trim(text)) IN (SELECT unnest([{literals(listed)}]::VARCHAR[]))
+            column_name || '=' || lower(trim(text)) IN ({one_of(words)})
+            OR column_name LIKE '%source_value'
+                AND lower(trim(text)) IN ({one_of(_mapping_words("value_sets.csv", "values"))})
+            OR lower(trim(text)) IN ({one_of(listed)})
             OR {is_code} AS passes
         FROM sent"""
     )
@@ -108,7 +116,8 @@ def _codes(concepts: str) -> str:
             WHERE contains(text, ':'))
         JOIN {concepts} ON replace(concept_code, '.', '') = replace(code, '.', '')
         WHERE column_name <> 'state' AND code IN (concept_code, replace(concept_code, '.', ''))
-            AND upper(prefix) IN ('', upper(vocabulary_id))
+            AND (lower(prefix) IN ('', lower(vocabulary_id))
+                OR lower(prefix) IN ({one_of(_mapping_words("code_systems.csv", "names"))}))
             AND (concept_id IN (source_concept, concept)
                 OR NOT regexp_matches(code, '^[^A-Za-z]*[0-9][^A-Za-z]*$|[0-9]{{6}}'))"""
 

@@ -12,6 +12,7 @@ from n3c_assets.clinical.privacy.layout import (
     empty_released_table,
     filled_columns,
     released_columns,
+    row_order,
     why_empty,
 )
 from n3c_assets.clinical.privacy.plan import Terms
@@ -99,17 +100,19 @@ def _of_piece(
     flags = ", ".join(f"bool_or({test})" for test in tests.values())
     [found] = connection.execute(f"SELECT {flags} FROM {rows}").fetchall()
     yield from (breach for breach, is_found in zip(tests, found, strict=True) if is_found)
-    if subject.window and table.key and not _is_sorted(connection, lake, piece, table.key):
+    if subject.window and table.key and not _is_sorted(connection, lake, piece, row_order(table)):
         yield "its rows are not in the order of their keys"
 
 
-def _is_sorted(connection: Connection, lake: Lake, piece: Table, key: str) -> bool:
+def _is_sorted(connection: Connection, lake: Lake, piece: Table, order: list[str]) -> bool:
     """A window without an order streams over a file's rows as they are stored."""
+    steps = [f"({name} - lag({name}) OVER ())" for name in order]
+    first_step = f"coalesce({', '.join(f'nullif({step}, 0)' for step in steps)})"
     return not any(
         scalar(
             connection,
             f"""SELECT bool_or(step) FROM (
-                SELECT {key} <= lag({key}) OVER () AS step FROM {lake.scan(file)})""",
+                SELECT {first_step} < 0 AS step FROM {lake.scan(file)})""",
         )
         for file in piece.pieces(1)
     )

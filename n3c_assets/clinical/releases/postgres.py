@@ -1,8 +1,6 @@
 """Loading an export into PostgreSQL, with the CDM's table definitions, in one transaction."""
 
-import csv
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -10,6 +8,7 @@ from psycopg import sql
 
 from n3c_assets.clinical.catalogue import TABLES, OmopTable
 from n3c_assets.clinical.releases.export import Export, each_table
+from n3c_assets.clinical.shipped import shipped_rows
 from n3c_assets.core.engine import Connection, describe, scalar
 from n3c_assets.core.errors import InputError, UnavailableError
 from n3c_assets.core.project import Project
@@ -24,8 +23,8 @@ _LARGEST_INTEGER = 2**31 - 1
 @cache
 def _widths() -> dict[tuple[str, str], int]:
     """The CDM's text columns that are not 50 wide. A width of 0 has no limit."""
-    with (Path(__file__).parent / "text_widths.csv").open(encoding="utf-8", newline="") as file:
-        return {(row["table"], row["column"]): int(row["width"]) for row in csv.DictReader(file)}
+    rows = shipped_rows(__file__, "text_widths.csv")
+    return {(row["table"], row["column"]): int(row["width"]) for row in rows}
 
 
 def export_postgres(

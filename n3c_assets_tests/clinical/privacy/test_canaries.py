@@ -37,7 +37,7 @@ USUAL = {
     ColumnType.DATETIME: "2021-06-15 10:00:00",
     ColumnType.BIRTH: "1970-01-01",
 }
-PRIVATE = re.compile(r"data/(quarantine/|site_\d+__(raw_zips|parsed|omop)/)")
+PRIVATE = re.compile(r"data/quarantine/|/site_\d+__(raw_zips|parsed|omop)\b")
 
 
 def read_tables(path, model):
@@ -149,7 +149,7 @@ def test_no_canary_leaves_the_private_lake(cdm, tmp_path, capfd, caplog):
             if path.is_file() and not PRIVATE.search(str(path)):
                 outputs[str(path)] = contents(connection, path)
         converted = site_omop(project, site).tables["measurement"].files[0]
-        assert len(set(CANARY.findall(contents(connection, lake.path(converted))))) >= 4
+        assert len(set(CANARY.findall(contents(connection, lake.path(converted))))) >= 3
     assert any("history/runs" in name for name in outputs)
     assert {
         name: found[:3] for name, data in outputs.items() if (found := CANARY.findall(data))

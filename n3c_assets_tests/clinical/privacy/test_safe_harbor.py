@@ -123,7 +123,9 @@ def test_dates_are_years_and_nothing_orders_them(centre):
 
 
 def test_rows_come_in_the_order_of_their_new_keys(centre):
-    rows = centre.rows("SELECT measurement_id, operator_concept_id FROM safe_harbor.measurement")
+    rows = centre.rows(
+        "SELECT (person_id, measurement_id), operator_concept_id FROM safe_harbor.measurement"
+    )
     assert rows == sorted(rows)
     assert [sent for _, sent in rows] != sorted(sent for _, sent in rows)
 
@@ -159,7 +161,7 @@ def test_numbers_hide_no_date_age_or_identifier(centre):
     assert centre.column(query.format("safe_harbor")) == [shown for _, shown in NUMBERS]
     limited = centre.column(query.format("lds"))
     cleared = [sent for (sent, _), value in zip(NUMBERS, limited, strict=True) if value is None]
-    assert [sent["value_as_number"] for sent in cleared] == [4_105_551_234, 555]
+    assert [sent["value_as_number"] for sent in cleared] == [1_615_680_123, 4_105_551_234, 555]
     hidden = f"FROM safe_harbor.measurement WHERE {unlike_a_concept('value_as_concept_id')}"
     assert centre.rows(hidden) == []
 
