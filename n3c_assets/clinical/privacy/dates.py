@@ -82,14 +82,19 @@ def event_day(table: OmopTable) -> str | None:
     return f"coalesce({names[0]}, {names[0]}time::DATE)" if f"{names[0]}time" in names else names[0]
 
 
+def _end(table: OmopTable) -> str:
+    return next((c.name for c in date_columns(table) if c.name.endswith("_end_date")), "NULL")
+
+
 def all_events(lake: Lake, tables: Mapping[str, Table]) -> str:
-    """The `person_id` and `day` of every event, for after FROM."""
+    """The `person_id` and `day` of every event, and the day that it `ended`, for after FROM."""
     parts = [
-        f"SELECT person_id, {day} AS day FROM {lake.scan(table)}"
+        f"""SELECT person_id, {day} AS day, {_end(CLINICAL_TABLES[name])} AS ended
+        FROM {lake.scan(table)}"""
         for name, table in tables.items()
         if (day := event_day(CLINICAL_TABLES[name])) and not is_span(CLINICAL_TABLES[name])
     ]
-    nothing = "(SELECT 0::BIGINT AS person_id, NULL::DATE AS day LIMIT 0)"
+    nothing = "(SELECT 0::BIGINT AS person_id, NULL::DATE AS day, day AS ended LIMIT 0)"
     return f"({' UNION ALL '.join([nothing, *parts])})"
 
 
@@ -121,7 +126,11 @@ def too_late(set_name: SetName) -> str:
 def date_rules(set_name: SetName, table: OmopTable, column: Column, window: Window) -> list[Rule]:
     """For the dates of a row that stays. Safe Harbor then keeps the year of what they give."""
     day, first, last = f"{column.name}::DATE", f"DATE '{window.first}'", f"DATE '{window.last}'"
-    late = Rule(too_late(set_name), f"{day} > {last}", last if is_span(table) else "NULL")
+    cut_to = last if is_span(table) else "NULL"
+    if table.name == "observation_period":
+        # An end that jumped to the edge between two releases would date a new event.
+        cut_to = f"greatest(coalesce(_last_day, {last}), {date_columns(table)[0].name}, {first})"
+    late = Rule(too_late(set_name), f"{day} > {last}", cut_to)
     if set_name is SetName.SAFE_HARBOR:
         return [late, Rule("age over 89", f"{day} < {first}", first)]
     return [late, Rule(_TOO_EARLY, f"{day} < {first}", first if is_span(table) else "NULL")]

@@ -76,10 +76,9 @@ def find_telling_concepts(
 
 def _unit(table: OmopTable, column: str) -> str:
     """A number's unit as a concept id, 0 if it has none. Costs are always in some currency."""
-    if column == HARMONIZED:
-        return "coalesce(harmonized_unit_concept_id, 0)"
-    if "unit_concept_id" in table.columns:
-        return "coalesce(unit_concept_id, 0)"
+    unit = "harmonized_unit_concept_id" if column == HARMONIZED else "unit_concept_id"
+    if unit in table.columns:
+        return f"if(NOT {unlike_a_concept(unit)}, {unit}, 0)"
     return "1" if table.name == "cost" else "0"
 
 
@@ -159,9 +158,14 @@ def unlike_a_concept(column: str) -> str:
     return f"({column} NOT BETWEEN 0 AND 1999999999 OR {column} BETWEEN 19200101 AND 20991231)"
 
 
-def concept_rules(lake: Lake, column: str, vocabulary: Vocabulary | None) -> list[Rule]:
+def unusual_concepts(lake: Lake, vocabulary: Vocabulary) -> str:
+    """A query for the ids that are unlike a concept's, and are one all the same."""
+    concepts = vocabulary.scan(lake, "concept")
+    return f"SELECT concept_id FROM {concepts} WHERE {unlike_a_concept('concept_id')}"
+
+
+def concept_rules(lake: Lake, column: str, unusual: Table | None) -> list[Rule]:
     when = unlike_a_concept(column)
-    if vocabulary:
-        when += f""" AND {column} NOT IN (SELECT concept_id FROM {vocabulary.scan(lake, "concept")}
-            WHERE {unlike_a_concept("concept_id")})"""
+    if unusual and unusual.rows:
+        when += f" AND {column} NOT IN (FROM {lake.scan(unusual)})"
     return [Rule("number that is no concept", when, "0")]

@@ -7,7 +7,11 @@ from datetime import date
 from n3c_assets.clinical.keys.hashing import KeyMaker
 from n3c_assets.clinical.privacy import dates
 from n3c_assets.clinical.privacy.lists import Lists
-from n3c_assets.clinical.privacy.numbers import TellingConcepts, find_telling_concepts
+from n3c_assets.clinical.privacy.numbers import (
+    TellingConcepts,
+    find_telling_concepts,
+    unusual_concepts,
+)
 from n3c_assets.clinical.privacy.suppression import Suppression
 from n3c_assets.clinical.privacy.text import JudgedText, find_refused_text, store_marks
 from n3c_assets.clinical.set_names import SetName
@@ -44,10 +48,11 @@ class Plan:
     # For the Limited Data Set: its text, and the homes that only withdrawn persons live in.
     text: JudgedText | None = None
     vacated: tuple[int, ...] = ()
-    # For the other sets. `persons` has each one's `_offset`, `_pooled_birth` and `_is_late`.
+    # For the other sets. See `_persons` for the columns of `persons`.
     maker: KeyMaker | None = None
     window: dates.Window | None = None
     persons: Table | None = None
+    unusual_concepts: Table | None = None
     # By table: the `key` and `reason` of each row that is left out, where links may name it.
     gone: Mapping[str, Table] = field(default_factory=dict)
     # By table: the `source` key and the new `key` of each row that stays.
@@ -58,7 +63,7 @@ class Plan:
         return self.terms.site.dataset("work")
 
     def working_files(self) -> list[StoredFile]:
-        tables = [self.persons, self.text.marks if self.text else None]
+        tables = [self.persons, self.unusual_concepts, self.text.marks if self.text else None]
         tables += [*self.gone.values(), *self.key_maps.values()]
         return [file for table in tables if table for file in table.files]
 
@@ -106,18 +111,33 @@ def _survey_limited(project: Project, connection: Connection, plan: Plan, maker:
         window = dates.away_from_edges(
             connection, events, terms.today, terms.extract_start, terms.extracted
         )
-        offset = dates.offset_days(maker.digest(project, connection, "offset", "person_id"))
+        offset = dates.offset_days(
+            maker.digest(project, connection, "offset", "person_id::VARCHAR")
+        )
     if "person" not in plan.source:
         return replace(plan, window=window)
-    # A person who first appears between two releases would date their first event.
-    query = f"""SELECT person_id, {offset} AS _offset,
-            try(make_date(year_of_birth, coalesce(
-                CASE WHEN month_of_birth BETWEEN 1 AND 12 THEN month_of_birth END, 6), 15))
-                + _offset AS _birth,
-            CASE WHEN least(year_of_birth, year(_birth))
-                <= {dates.last_pooled_birth_year(terms.today)} THEN year_of_birth
-                END AS _pooled_birth,
-            greatest(_birth, first_day + _offset) > '{window.last}' AS _is_late
-        FROM {lake.scan(plan.source["person"])} LEFT JOIN (
-            SELECT person_id, min(day) AS first_day FROM {events} GROUP BY ALL) USING (person_id)"""
-    return replace(plan, window=window, persons=lake.write_table(connection, plan.work, query))
+    persons = _persons(lake.scan(plan.source["person"]), events, offset, window, terms.today)
+    plan = replace(plan, window=window, persons=lake.write_table(connection, plan.work, persons))
+    if terms.vocabulary is None:
+        return plan
+    unusual = lake.write_table(connection, plan.work, unusual_concepts(lake, terms.vocabulary))
+    return replace(plan, unusual_concepts=unusual)
+
+
+def _persons(persons: str, events: str, offset: str, window: dates.Window, today: date) -> str:
+    """A person who first appears between two releases would date their first event: `_is_late`."""
+    last = f"DATE '{window.last}'"
+    return f"""WITH shifted AS (
+            SELECT person_id, year_of_birth, {offset} AS _offset,
+                make_date(year_of_birth, coalesce(month_of_birth, 6), 15) + _offset AS _birth
+            FROM {persons}),
+        seen AS (
+            SELECT person_id, min(day + _offset) AS first_day,
+                max(if(ended + _offset <= {last}, greatest(day, ended), day) + _offset)
+                    FILTER (day + _offset <= {last}) AS last_day
+            FROM {events} JOIN shifted USING (person_id) GROUP BY person_id)
+        SELECT person_id, _offset, _birth, last_day AS _last_day,
+            if(least(year_of_birth, year(_birth)) <= {dates.last_pooled_birth_year(today)},
+                year_of_birth, NULL) AS _pooled_birth,
+            greatest(_birth, first_day) > {last} AS _is_late
+        FROM shifted LEFT JOIN seen USING (person_id)"""

@@ -19,7 +19,14 @@ from n3c_assets.clinical.privacy.numbers import TellingConcepts
 from n3c_assets.clinical.privacy.plan import Plan, Terms, survey
 from n3c_assets.clinical.privacy.rekeying import make_keys
 from n3c_assets.clinical.privacy.rules import Rule, Suppressed, first_that_holds, summed
-from n3c_assets.clinical.privacy.selection import Piece, kept_rows, pieces, select_rows, targets
+from n3c_assets.clinical.privacy.selection import (
+    Piece,
+    all_rows,
+    kept_rows,
+    pieces,
+    select_rows,
+    targets,
+)
 from n3c_assets.clinical.privacy.values import value_rules
 from n3c_assets.clinical.set_names import SetName
 from n3c_assets.core.engine import Connection
@@ -100,7 +107,11 @@ def _write_piece(
             if column.name in filled
         }
         used, counts = _count_rules(connection, piece.name, rows, rules)
-        query = _released_rows(lake, piece, rows, used, own_keys)
+        if own_keys:
+            # The map has only the rows that stay. With no filter, DuckDB hashes it and not them.
+            own = f"(SELECT source, key AS _key FROM {lake.scan(own_keys)}) AS own"
+            rows = f"{all_rows(lake, piece)} JOIN {own} ON own.source = {piece.table.key}"
+        query = _released_rows(lake, piece, rows, used)
         dataset = piece.plan.terms.site.dataset(piece.plan.set_name)
         return lake.write_table(connection, dataset, query, ordered=bool(piece.plan.maker)), counts
 
@@ -115,25 +126,26 @@ def _count_rules(
         return used, []
     numbered = ", ".join(
         first_that_holds(((rule.when, str(n)) for n, rule in enumerate(listed)), "NULL")
-        + f" AS {identifier(f'_rule_of_{name}')}"
+        + f" AS _rule_of_{name}"
         for name, listed in ruled.items()
     )
-    tallies = ", ".join(f"histogram({identifier(f'_rule_of_{name}')})" for name in ruled)
+    tallies = ", ".join(
+        f"histogram(_rule_of_{name})" if listed[1:] else f"MAP {{0: count(_rule_of_{name})}}"
+        for name, listed in ruled.items()
+    )
     [found] = connection.execute(
         f"SELECT {tallies} FROM (SELECT {numbered} FROM {rows})"
     ).fetchall()
     counts = []
     for (name, listed), tally in zip(ruled.items(), found, strict=True):
-        for number, count in sorted((tally or {}).items()):
+        for number, count in sorted(pair for pair in (tally or {}).items() if pair[1]):
             rule = listed[number]
             used[name].append(rule)
             counts.append(Suppressed(table=table, column=name, reason=rule.reason, count=count))
     return used, counts
 
 
-def _released_rows(
-    lake: Lake, piece: Piece, rows: str, rules: Mapping[str, list[Rule]], own_keys: Table | None
-) -> str:
+def _released_rows(lake: Lake, piece: Piece, rows: str, rules: Mapping[str, list[Rule]]) -> str:
     """`rules` has every column with a value."""
     plan, values, joins = piece.plan, {}, []
     for column in released_columns(piece.name):
@@ -146,8 +158,10 @@ def _released_rows(
         values[name] = first_that_holds(branches, identifier(name))
         if is_dated and plan.set_name is SetName.SAFE_HARBOR:
             values[name] = f"date_trunc('year', {values[name]})"
-        if column.holds_key and plan.maker:
-            keys = own_keys if column.is_key else targets(dict(plan.key_maps), column)
+        if column.is_key and plan.maker:
+            values[name] = "_key"
+        elif column.holds_key and plan.maker:
+            keys = targets(plan.key_maps, column)
             values[name] = f"new_{name}.key" if keys else "NULL"
             if keys:
                 new = f"(SELECT source, key FROM {lake.scan(keys)}) AS new_{name}"

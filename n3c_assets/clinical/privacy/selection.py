@@ -1,6 +1,6 @@
 """Which rows a set keeps. A row that is left out takes along those that cannot do without it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -19,6 +19,11 @@ from n3c_assets.core.tasks import run_tasks
 
 WITHDRAWN = "consent withdrawn"
 _GONE = {"key": "BIGINT", "reason": "VARCHAR"}
+_ERA_EVENTS = {
+    "condition_era": "condition_occurrence",
+    "drug_era": "drug_exposure",
+    "dose_era": "drug_exposure",
+}
 _NO_REASON = "NULL::VARCHAR"
 
 
@@ -56,7 +61,7 @@ def _depth(name: str) -> int:
     return max((_depth(link.link) + 1 for link in links), default=0)
 
 
-def targets(by_table: dict[str, Table], link: Column) -> Table | None:
+def targets(by_table: Mapping[str, Table], link: Column) -> Table | None:
     """The rows of these tables that a link may name. Keys are unique across a site's tables."""
     found = [table for name, table in by_table.items() if link.link in ("", name) and table.rows]
     return found[0].with_files(f for table in found[1:] for f in table.files) if found else None
@@ -100,7 +105,7 @@ def kept_rows(lake: Lake, piece: Piece, filled: set[str]) -> str:
 
 def _judged_rows(lake: Lake, piece: Piece, filled: set[str]) -> str:
     reason, joins = _reason(lake, piece, filled)
-    return f"(SELECT own.*, {reason} AS _reason FROM {_rows(lake, piece)} AS own {joins})"
+    return f"(SELECT own.*, {reason} AS _reason FROM {all_rows(lake, piece)} AS own {joins})"
 
 
 def _reason(lake: Lake, piece: Piece, filled: set[str]) -> tuple[str, str]:
@@ -118,10 +123,22 @@ def _reason(lake: Lake, piece: Piece, filled: set[str]) -> tuple[str, str]:
     if plan.set_name is SetName.LDS:
         # The list may have grown since a site whose later zips are held was converted.
         reasons.append(plan.terms.suppression.reason(piece.table))
+        reasons.append(_stale_era(lake, piece))
     rules = ((rule.when, literal(rule.reason)) for rule in _row_rules(piece))
     reasons.append(first_that_holds(rules, _NO_REASON))
     given = [reason for reason in reasons if reason != _NO_REASON]
     return f"coalesce({', '.join(given)})" if given else _NO_REASON, " ".join(joins)
+
+
+def _stale_era(lake: Lake, piece: Piece) -> str:
+    """An era may tell of a row that was put on the list only after the era was derived."""
+    events = _ERA_EVENTS.get(piece.name, "")
+    if events not in piece.plan.source or not piece.plan.terms.suppression.entries:
+        return _NO_REASON
+    reason = piece.plan.terms.suppression.reason(CLINICAL_TABLES[events])
+    persons = f"""SELECT person_id FROM {lake.scan(piece.plan.source[events])}
+        WHERE _suppressed IS NULL AND {reason} IS NOT NULL"""
+    return f"CASE WHEN person_id IN ({persons}) THEN 'derived before a suppression' END"
 
 
 def _row_rules(piece: Piece) -> Iterator[Rule]:
@@ -139,7 +156,7 @@ def _row_rules(piece: Piece) -> Iterator[Rule]:
     yield from dates.row_rules(plan.set_name, table, plan.window)
 
 
-def _rows(lake: Lake, piece: Piece) -> str:
+def all_rows(lake: Lake, piece: Piece) -> str:
     """Outside the LDS, rows gain their true `_day` and what the survey found of their person."""
     plan, table, rows = piece.plan, piece.table, stored_rows(lake, piece.rows)
     day = dates.event_day(table)
@@ -154,7 +171,8 @@ def _rows(lake: Lake, piece: Piece) -> str:
             changed["year_of_birth"] = "year(_birth)"
             changed["month_of_birth"] = "if(month_of_birth BETWEEN 1 AND 12, month(_birth), NULL)"
     elif day:
-        persons = f"(FROM {persons} WHERE _pooled_birth IS NOT NULL)"
+        if not dates.is_span(table):
+            persons = f"(FROM {persons} WHERE _pooled_birth IS NOT NULL)"
         changed[dates.date_columns(table)[0].name] = day
     replaced = ", ".join(f"{value} AS {name}" for name, value in changed.items())
     return f"""(SELECT * {f"REPLACE ({replaced})" if changed else ""}, {day or "NULL"} AS _day

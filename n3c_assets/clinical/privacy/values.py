@@ -19,7 +19,7 @@ def value_rules(connection: Connection, lake: Lake, piece: Piece, column: Column
         return [Rule(reason, f"{name} IS NOT NULL")]
     if column.holds_key:
         is_optional = column in piece.table.links and column not in needed_links(piece.table)
-        gone = targets(dict(plan.gone), column) if is_optional else None
+        gone = targets(plan.gone, column) if is_optional else None
         when = f"{name} IN (SELECT key FROM {lake.scan(gone)})" if gone else None
         return [Rule("link to a row that is left out", when)] if when else []
     rules = []
@@ -37,10 +37,12 @@ def value_rules(connection: Connection, lake: Lake, piece: Piece, column: Column
 
 def _limited_rules(connection: Connection, lake: Lake, piece: Piece, column: Column) -> list[Rule]:
     terms, text, name = piece.plan.terms, piece.plan.text, identifier(column.name)
+    nothing = "0" if column.privacy is Privacy.CONCEPT else "NULL"
+    # A listed race, say, takes along the other columns that speak of race.
     listed = [
-        Rule(reason, when, "0" if column.privacy is Privacy.CONCEPT else "NULL")
+        Rule(reason, f"{name} IS DISTINCT FROM {nothing} AND {when}", nothing)
         for tested, reason, when in terms.suppression.tests(piece.table)
-        if piece.name == "person" and tested == column.name
+        if piece.name == "person" and tested.split("_")[0] == column.name.split("_")[0]
     ]
     match column.privacy:
         case Privacy.CODE | Privacy.STATE if text:
@@ -68,7 +70,7 @@ def _deidentified_rules(
         case Privacy.ZIP:
             return places.three_digit_zip_rules()
         case Privacy.CONCEPT:
-            return numbers.concept_rules(lake, column.name, plan.terms.vocabulary)
+            return numbers.concept_rules(lake, column.name, plan.unusual_concepts)
         case Privacy.DATE:
             return dates.date_rules(plan.set_name, table, column, window)
         case Privacy.BIRTH_YEAR | Privacy.BIRTH_MONTH:

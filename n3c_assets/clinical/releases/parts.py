@@ -51,7 +51,11 @@ def release_site(project: Project, site: Site) -> SiteReleased | None:
         if omop is None or find_site(project, site.abbreviation).is_withdrawn:
             return released
         names, terms = sets_built(project), _terms(project, site, omop)
-        dated = (terms.today.year, terms.extract_start)
+        dated = (
+            terms.today.year,
+            terms.extract_start,
+            terms.vocabulary and terms.vocabulary.version,
+        )
         inputs = inputs_digest(
             project, omop.version, PrivacySettings, names, terms.withdrawn, dated
         )
@@ -156,7 +160,7 @@ def verify_site(project: Project, site: Site, name: SetName) -> list[Finding]:
     """Check a published part again, against today's lists and withdrawals."""
     released = site_released(project, site)
     omop = site_omop(project, site, released.notes.omop_version) if released else None
-    if not released or not omop or name not in released.notes.sets:
+    if not released or not omop or name not in released.notes.sets or site.is_withdrawn:
         return []
     terms = _terms(project, site, omop)
     return verify(project, _subject(terms, name, released.sets, released.notes.sets[name]))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from n3c_assets.clinical.catalogue import CLINICAL_TABLES
+from n3c_assets.clinical.gate import judge_site
 from n3c_assets.clinical.privacy.layout import empty_released_table
 from n3c_assets.clinical.releases.consent import withdrawn_keys_by_site
 from n3c_assets.clinical.releases.parts import release_site, sets_built
@@ -17,6 +18,7 @@ from n3c_assets.clinical.releases.record import (
 from n3c_assets.clinical.set_names import SetName, flatten_sets
 from n3c_assets.clinical.site_data import SiteReleased, sites_released
 from n3c_assets.clinical.sites import Site, list_sites
+from n3c_assets.clinical.stages import convert_site
 from n3c_assets.clinical.vocabulary import current_vocabulary
 from n3c_assets.core.errors import N3cError
 from n3c_assets.core.lake import Contents, Table
@@ -56,10 +58,12 @@ def publish_release(project: Project) -> Release | None:
 
 
 def build_release(project: Project) -> Release | None:
-    """Bring every site up to date with the settings, the lists and the year, and publish."""
+    """Bring every site up to date with the settings, lists, vocabulary and year, and publish."""
     failure = None
     for site in list_sites(project):
         try:
+            if not site.is_withdrawn and convert_site(project, site):
+                judge_site(project, site)
             release_site(project, site)
         except N3cError as error:
             failure = failure or error

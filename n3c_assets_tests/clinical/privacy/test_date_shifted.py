@@ -87,7 +87,7 @@ def test_exactly_the_events_near_the_edges_are_left_out(centre):
     assert latest <= last
     periods = """SELECT min(observation_period_start_date), max(observation_period_end_date)
         FROM date_shifted.observation_period"""
-    assert centre.rows(periods) == [(first, last)]
+    assert centre.rows(periods) == [(first, latest)]
     counts = centre.suppressed("date_shifted")
     left_out = (
         n for (table, column, _), n in counts.items() if (table, column) == ("measurement", "")

@@ -4,6 +4,7 @@ import pytest
 
 from n3c_assets.clinical.privacy.lists import load_lists
 from n3c_assets.clinical.releases.notes import notes_for_operators
+from n3c_assets.clinical.releases.publishing import build_release
 from n3c_assets.clinical.releases.record import find_release
 from n3c_assets.core.errors import InputError
 from n3c_assets_tests.clinical.extracts import measurement, person, visit
@@ -59,7 +60,7 @@ def centre(tmp_path_factory):
     modifiers = "certainty=Negated; experiencer=patient,status=Quixote"
     return centre.submit(
         {
-            "person": [person(1, race_concept_id=8657), person(2)],
+            "person": [person(1, race_concept_id=8657, race_source_value="01"), person(2)],
             "location": [
                 {"location_id": n, "city": city, "zip": code, "country_concept_id": n}
                 for n, ((city, code), _) in enumerate(PLACES, 1)
@@ -114,7 +115,8 @@ def test_a_sensitive_concept_is_gone_in_every_spelling_and_from_the_eras(centre)
         concepts = f"""SELECT condition_concept_id FROM {name}.condition_occurrence
             UNION SELECT condition_concept_id FROM {name}.condition_era"""
         assert centre.column(concepts) == [COMMON]
-    assert centre.column("SELECT race_concept_id FROM lds.person ORDER BY 1") == [0, 8527]
+    races = centre.rows("SELECT race_concept_id, race_source_value FROM lds.person ORDER BY 1")
+    assert races == [(0, None), (8527, None)]
 
 
 def test_nothing_points_at_a_suppressed_row_and_a_shared_visit_costs_no_person(centre):
@@ -134,6 +136,22 @@ def test_the_notes_name_the_lists_in_force(centre):
     notes = notes_for_operators(find_release(centre.project))
     checksum = load_lists(centre.project).in_force["tribal_zips"].sha256
     assert f"| Tribal ZIP codes | tribal.csv | 2 | {checksum} | all |" in " ".join(notes.split())
+
+
+@pytest.mark.parametrize(("is_held", "eras"), [(False, [COMMON]), (True, [])])
+def test_a_new_list_reaches_what_is_already_released(tmp_path, monkeypatch, is_held, eras):
+    centre = Centre.create(tmp_path, releases={"safe_harbor": False})
+    conditions = [condition(1, 1, COMMON), condition(2, 1, SECRET, condition_source_value="Y65.51")]
+    tables = {"person": [person(1)], "condition_occurrence": conditions}
+    centre.submit(tables)
+    if is_held:
+        centre.submit(tables | {"manifest": [{"site_abbrev": "elsewhere"}]}, outcome="held")
+    centre.project.path("list.csv").write_text("source_value\nY6551\n")
+    monkeypatch.setenv("N3C_PRIVACY__SENSITIVE_CONCEPTS", "list.csv")
+
+    assert "was rebuilt under other lists" in notes_for_operators(build_release(centre.project))
+    assert centre.column("SELECT condition_concept_id FROM lds.condition_occurrence") == [COMMON]
+    assert centre.column("SELECT condition_concept_id FROM lds.condition_era") == eras
 
 
 @pytest.mark.parametrize(

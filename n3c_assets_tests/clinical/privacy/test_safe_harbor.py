@@ -27,6 +27,7 @@ NUMBERS = [
     ({"value_as_number": 2021.0314, "unit_concept_id": 0}, None),
     ({"value_as_number": 21_205, "unit_concept_id": 0}, None),
     ({"value_as_number": 4_105_551_234, "unit_concept_id": ""}, None),
+    ({"value_as_number": 21_205, "unit_concept_id": 2_000_000_001}, None),
     ({"value_as_number": 8_675_309}, 8_680_000),
     ({"value_as_number": 12, "unit_concept_id": DAYS}, None),
     ({"value_as_number": 93, "unit_concept_id": YEARS}, None),
@@ -190,6 +191,19 @@ def test_a_year_counts_only_once_the_extract_covers_it(tmp_path):
     assert [year for _, year in first] == [2020]
     assert [year for _, year in second] == [2020, 2021]
     assert second[0] == first[0]
+
+
+def test_an_event_of_this_year_changes_nothing(tmp_path):
+    centre = Centre.create(tmp_path)
+    earlier = {"person": [person(1)], "measurement": [measurement(1, 1)]}
+    new = [measurement(n, n - 1, measurement_date=f"{THIS_YEAR}-01-01") for n in (2, 3)]
+    later = {"person": [person(1), person(2)], "measurement": [measurement(1, 1), *new]}
+
+    def checksums(tables):
+        files = centre.submit(tables).project.lake.current("safe_harbor").stored_files()
+        return [file.sha256 for file in files]
+
+    assert checksums(earlier) == checksums(later) != []
 
 
 def test_colliding_keys_are_moved_for_good_in_a_table_of_several_files(tmp_path):
