@@ -2,15 +2,16 @@
 
 import re
 import zlib
+from contextlib import AbstractContextManager
 
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.lake import Contents
+from n3c_assets.core.lake.pruning import Version, erase_dataset, find_garbage, remove_garbage
 from n3c_assets.core.project import Project
 from n3c_assets.core.settings import nearest
 from n3c_assets.entrez.settings import DATABASE_NAME, QUERY_NAME, EntrezSettings, Query
 
 DROPPED = "dropped"
-STAGES = ("raw", "flat", "cleaned")
 
 
 def dataset_name(query: str, stage: str) -> str:
@@ -70,8 +71,25 @@ def forget(project: Project, name: str) -> None:
     """Let go of all that a query holds. One in the settings starts afresh at its next run."""
     find_query(project, name)
     lake = project.lake
-    with lake.lock(f"entrez-query-{name}"):
-        own = [dataset_name(name, stage) for stage in reversed(STAGES)]
-        refused = [n for n in lake.names("quarantine/") if n == f"quarantine/entrez.{name}"]
-        for dataset in (*lake.names(f"entrez_holdings/{name}/"), *refused, *own):
-            lake.publish(dataset, Contents())
+    with query_lock(project, name):
+        for dataset in own_datasets(project, name):
+            erase_dataset(lake, dataset)
+
+
+def query_lock(project: Project, name: str) -> AbstractContextManager[object]:
+    return project.lake.lock(f"entrez-query-{name}")
+
+
+def own_datasets(project: Project, name: str) -> list[str]:
+    """The raw dataset, which says that the query exists, comes last."""
+    holdings = project.lake.names(f"entrez_holdings/{name}/")
+    stages = (dataset_name(name, stage) for stage in ("cleaned", "flat", "raw"))
+    return [*holdings, f"quarantine/entrez.{name}", *stages]
+
+
+def free_old_versions(project: Project, datasets: list[str]) -> None:
+    """The version before the current one stays, as a reader may still have it open."""
+    lake = project.lake
+    current = (dataset for name in datasets if (dataset := lake.current(name)))
+    needed = [Version(dataset.name, dataset.version - 1) for dataset in current]
+    remove_garbage(lake, find_garbage(lake, datasets.__contains__, needed))

@@ -24,7 +24,15 @@ from n3c_assets.entrez.flatten.pages import Page
 from n3c_assets.entrez.flatten.saved import import_file
 from n3c_assets.entrez.flatten.stage import QUARANTINE, flatten_pages
 from n3c_assets.entrez.harvest.stage import UID_COLUMNS, harvest, with_live_records
-from n3c_assets.entrez.queries import DROPPED, dataset_name, list_queries, stored
+from n3c_assets.entrez.queries import (
+    DROPPED,
+    dataset_name,
+    free_old_versions,
+    list_queries,
+    own_datasets,
+    query_lock,
+    stored,
+)
 from n3c_assets.entrez.settings import EntrezSettings, Query
 from n3c_assets.entrez.tables import MAIN, Source, column_types
 
@@ -79,7 +87,7 @@ def gather(
     `given` is a search from the command line, and `dropped` a file in the drop folder.
     """
     lake, dataset = project.lake, dataset_name(name, "raw")
-    with lake.lock(f"entrez-query-{name}"):
+    with query_lock(project, name):
         known = list_queries(project).get(name)
         query = (
             given.model_copy(update={"files": known.files}) if given and known else given or known
@@ -116,6 +124,8 @@ def gather(
         )
         files = {f"page_{n}": page.file for n, page in enumerate(notes.pages)}
         lake.publish(dataset, Contents(tables=tables, files=files, meta=notes.model_dump()))
+        if online or dropped or notes.saved != RawNotes.model_validate(before.meta).saved:
+            free_old_versions(project, own_datasets(project, name))
     return notes
 
 
@@ -152,7 +162,7 @@ def _saved_files(
 
 def flatten_query(project: Project, name: str) -> FlatNotes:
     lake, dataset = project.lake, dataset_name(name, "flat")
-    with lake.lock(f"entrez-query-{name}"):
+    with query_lock(project, name):
         raw = stored(project, name, "raw")
         pages = RawNotes.model_validate(raw.meta).pages
         if uids := raw.tables.get(f"{name}__uids"):
@@ -209,7 +219,7 @@ def clean_query(project: Project, name: str) -> CleanedNotes:
     """Clean the main table of each database."""
     lake, dataset = project.lake, dataset_name(name, "cleaned")
     settings = project.settings(EntrezSettings)
-    with lake.lock(f"entrez-query-{name}"):
+    with query_lock(project, name):
         mains = _main_files(project, name)
         inputs = fingerprint(mains, settings.empty_cells, settings.sparse_share)
         before = CleanedNotes.model_validate(stored(project, name, "cleaned").meta)
@@ -265,7 +275,7 @@ def _clean(project: Project, job: _Cleaning) -> _Cleaned:
 def check_restoring(project: Project, name: str) -> Iterable[Finding]:
     """Rebuild each flat table from the cleaned ones in the lake, and compare every cell."""
     lake = project.lake
-    with lake.lock(f"entrez-query-{name}"):
+    with query_lock(project, name):
         cleaned, mains = stored(project, name, "cleaned"), _main_files(project, name)
     notes = CleanedNotes.model_validate(cleaned.meta)
     for database, file in mains.items():

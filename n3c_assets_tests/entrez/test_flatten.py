@@ -179,6 +179,13 @@ def test_cut_off_and_deeply_nested_files(flattened):
     assert (len(rows(out)), len(rows(out, "quarantine"))) == (1, 1)
 
 
+def test_text_that_is_no_table(flattened):
+    with pytest.raises(InputError, match="text above"):
+        flattened("# saved today\n" + document("eSummaryResult", [sra_summary(100)]))
+    with pytest.raises(InputError, match="no record"):
+        flattened("Bad Gateway")
+
+
 def test_runinfo_without_its_header(flattened, recorded):
     found = rows(flattened((recorded / "sra/efetch_runinfo_SRP174132_no_header.csv").read_bytes()))
     assert (len(found), {row["sra_study"] for row in found}) == (10, {"SRP174132"})

@@ -125,6 +125,17 @@ def test_records_with_no_modification_date_are_refreshed_by_age(configured, euti
     assert harvest(project).fetched == again
 
 
+def test_the_lake_does_not_grow_with_every_harvest(project, eutils):
+    eutils.modified, sizes = set(eutils.uids["sra"]), []
+    for number in range(5):
+        eutils.records["sra", 130] = sra_summary(130).replace("lib130", f"take{number}")
+        harvest(project)
+        sizes.append(len(list(project.lake.store.entries("data/"))))
+    assert (sizes[-1], held(project)) == (sizes[-2], ALL)
+    forget(project, "q")
+    assert not list(project.lake.store.entries("data/"))
+
+
 def test_a_killed_harvest_resumes(configured, eutils):
     project = configured(connections=1)
     assert killed_at_write(3, harvest, project)

@@ -14,7 +14,7 @@ from n3c_assets.entrez.clean.profile import EMPTY, Profile, Rows
 _CHANCE_ONE_TO_ONE = 0.05
 _CHANCE_MANY_TO_ONE = 0.02
 _LEAST_FILLED_SHARE, _MOST_DISTINCT_SHARE = 0.05, 0.9
-_SIEVE_ROWS = (32, 1024)
+_SIEVE_ROWS, _SECOND_SIEVE_ROWS = 32, 1024
 _COLUMNS_TRIED_IN_PAIRS = 10
 
 
@@ -82,21 +82,28 @@ def _determined(columns: list[Profile], rows: int) -> list[list[int]]:
         return []
     random = np.random.default_rng(0)
     distinct = np.array([column.distinct for column in columns])
-    result: list[list[int]] = []
-    for position, key in enumerate(columns):
-        if not _names_things(key, rows):
-            result.append([])
-            continue
-        repeats = np.flatnonzero(key.firsts[:-1] != np.arange(rows))
-        standing = [n for n in np.flatnonzero(distinct <= key.distinct).tolist() if n != position]
-        # A few rows rule out nearly every pair, so that few are compared in full.
-        for size in _SIEVE_ROWS:
-            tried = random.choice(repeats, size)
-            leaders = key.firsts[tried]
-            standing = [n for n in standing if _agrees(columns[n].firsts, tried, leaders)]
-        leaders = key.firsts[repeats].astype(np.intp)
-        result.append([n for n in standing if _agrees(columns[n].firsts, repeats, leaders)])
+    result: list[list[int]] = [[] for _ in columns]
+    # A few rows rule out nearly every pair, so that few are compared in full.
+    keys = [position for position, key in enumerate(columns) if _names_things(key, rows)]
+    tried = np.array([random.choice(_repeats(columns[n]), _SIEVE_ROWS) for n in keys], np.intp)
+    leaders = np.array(
+        [columns[n].firsts[own] for n, own in zip(keys, tried, strict=True)], np.intp
+    )
+    passes = np.array([(c.firsts[tried] == c.firsts[leaders]).all(axis=-1) for c in columns])
+    for number, position in enumerate(keys):
+        standing = np.flatnonzero(passes[:, number] & (distinct <= distinct[position])).tolist()
+        standing.remove(position)
+        repeats = _repeats(columns[position])
+        for some in (repeats[:: len(repeats) // _SECOND_SIEVE_ROWS + 1], repeats):
+            firsts = columns[position].firsts[some].astype(np.intp)
+            standing = [n for n in standing if _agrees(columns[n].firsts, some, firsts)]
+        result[position] = standing
     return result
+
+
+def _repeats(column: Profile) -> np.ndarray:
+    """The rows that are empty, or have the value of an earlier one."""
+    return np.flatnonzero(column.firsts[:-1] != np.arange(len(column.firsts) - 1, dtype=np.int32))
 
 
 def _names_things(column: Profile, rows: int) -> bool:

@@ -1,7 +1,7 @@
 """Each column as small integers, which say which of its rows are equal."""
 
 import hashlib
-from collections.abc import Collection
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,16 +66,31 @@ def sampled(values: pa.Array) -> list[str]:
     return list(values[:: len(values) // _SAMPLED_VALUES + 1].to_pylist())
 
 
+class ColumnReader(threading.local):
+    """Opening a file takes time for each of its columns, so each thread opens it once."""
+
+    def __init__(self, source: Source) -> None:
+        texts = [field.name for field in source.schema if is_text(field.type)]
+        self._file = pq.ParquetFile(source.path, read_dictionary=texts, pre_buffer=False)
+
+    def encoded(self, name: str) -> tuple[pa.Array, Rows]:
+        """The column's different spellings, and each row's place among them."""
+        column = self._file.read([name], use_threads=False).column(name)
+        if not pa.types.is_dictionary(column.type):
+            column = column.cast(pa.string()).dictionary_encode()
+        whole = column.unify_dictionaries().combine_chunks()
+        return whole.dictionary, whole.indices.fill_null(len(whole.dictionary)).to_numpy()
+
+
 def profile_column(
-    source: Source,
-    metadata: pq.FileMetaData,
+    reader: ColumnReader,
     field: pa.Field,
-    empty_cells: Collection[str],
+    empty_cells: pa.Array,
     sparse_share: float,
 ) -> Profile:
-    spellings, codes = encoded(source, metadata, field)
+    spellings, codes = reader.encoded(field.name)
     folded = fold(spellings)
-    is_empty = pc.is_in(folded, pa.array(empty_cells, folded.type)).to_numpy(zero_copy_only=False)
+    is_empty = pc.is_in(folded, empty_cells).to_numpy(zero_copy_only=False)
     # Null is the code after the last spelling.
     uses = np.bincount(codes, minlength=len(spellings) + 1)
     empty_uses = np.where(np.append(is_empty, True), uses, -1)
@@ -105,17 +120,6 @@ def profile_column(
     return Profile(
         field.name, filled, len(leaders), filler, accession, firsts, exact, digest.digest()
     )
-
-
-def encoded(source: Source, metadata: pq.FileMetaData, field: pa.Field) -> tuple[pa.Array, Rows]:
-    """The column's different spellings, and each row's place among them."""
-    as_dictionary = [field.name] if is_text(field.type) else None
-    with pq.ParquetFile(source.path, metadata=metadata, read_dictionary=as_dictionary) as file:
-        column = file.read([field.name], use_threads=False).column(field.name)
-    if not pa.types.is_dictionary(column.type):
-        column = column.cast(pa.string()).dictionary_encode()
-    whole = column.unify_dictionaries().combine_chunks()
-    return whole.dictionary, whole.indices.fill_null(len(whole.dictionary)).to_numpy()
 
 
 def _firsts(codes: NDArray[np.integer], size: int, empty_code: int) -> Rows:

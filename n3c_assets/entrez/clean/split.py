@@ -9,14 +9,19 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from n3c_assets.core.project import Project
 from n3c_assets.core.tasks import progress
 from n3c_assets.entrez.accessions import preference
 from n3c_assets.entrez.clean.dependencies import candidate_keys, find_dependencies
 from n3c_assets.entrez.clean.plan import PLAN_FILE, SPARSE, SPELLINGS, Column, Plan, Size
-from n3c_assets.entrez.clean.profile import Profile, is_comparable, is_text, profile_column
+from n3c_assets.entrez.clean.profile import (
+    ColumnReader,
+    Profile,
+    is_comparable,
+    is_text,
+    profile_column,
+)
 from n3c_assets.entrez.flatten.naming import snake_case
 from n3c_assets.entrez.settings import EntrezSettings
 from n3c_assets.entrez.tables import MAIN, Source, TableWriter, unused
@@ -28,21 +33,22 @@ _BYTES_PER_PROFILED_ROW = 800
 
 def clean(project: Project, source: Source, folder: Path, *, moves_sparse: bool = True) -> Plan:
     """Write `main.parquet`, its side tables and `plan.json` into an empty folder."""
-    metadata = pq.read_metadata(source.path)
-    profiles = _profiles(project, source, metadata, moves_sparse)
-    plan = _write_tables(source, _decide(source, metadata.num_rows, profiles), profiles, folder)
+    rows = source.rows
+    profiles = _profiles(project, source, rows, moves_sparse)
+    plan = _write_tables(source, _decide(source, rows, profiles), profiles, folder)
     (folder / PLAN_FILE).write_text(plan.model_dump_json(indent=1), encoding="utf-8")
     return plan
 
 
 def _profiles(
-    project: Project, source: Source, metadata: pq.FileMetaData, moves_sparse: bool
+    project: Project, source: Source, rows: int, moves_sparse: bool
 ) -> dict[str, Profile]:
     settings, compute = project.settings(EntrezSettings), project.compute
     share = settings.sparse_share if moves_sparse else 1
     # Lists, bytes and the like stay in the main table as they are.
-    fields = [field for field in source.schema if metadata.num_rows and is_comparable(field.type)]
-    fitting = compute.memory_limit // (_BYTES_PER_PROFILED_ROW * metadata.num_rows + 1)
+    fields = [field for field in source.schema if rows and is_comparable(field.type)]
+    fitting = compute.memory_limit // (_BYTES_PER_PROFILED_ROW * rows + 1)
+    reader, terms = ColumnReader(source), pa.array(settings.empty_cells, pa.string())
     with (
         ThreadPoolExecutor(max(1, min(compute.cores, fitting))) as threads,
         progress("Comparing columns", len(fields)) as advance,
@@ -50,8 +56,8 @@ def _profiles(
 
         def profile(field: pa.Field) -> Profile:
             advance(1)
-            empty_cells = settings.empty_cells if is_text(field.type) else ()
-            return profile_column(source, metadata, field, empty_cells, share)
+            empty_cells = terms if is_text(field.type) else terms[:0]
+            return profile_column(reader, field, empty_cells, share)
 
         return {found.name: found for found in threads.map(profile, fields)}
 
@@ -133,6 +139,8 @@ def _split(
     for column in plan.with_fate("sparse", "alias", "one_to_one", "many_to_one"):
         values = batch[column.name]
         if column.fate == "sparse":
+            if column.filler is None and values.null_count == len(values):
+                continue
             differs = _differs(values, pa.scalar(column.filler, values.type))
         elif column.fate == "alias":
             differs = _differs(values, batch[column.source]) if is_text(values.type) else None

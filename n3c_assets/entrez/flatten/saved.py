@@ -27,6 +27,7 @@ _SIGNS_OF_DATABASE = {
     "biosample": rb"SampleData|<BioSample",
     "pubmed": rb"<Pubmed|NlmUniqueID",
 }
+_REPLY_BELOW_TEXT = re.compile(rb'(?:.*\n){1,5}\s*(?:<\?xml|<eSummaryResult|\{\s*"header")')
 _NO_RECORDS = "Save the reply of esummary or efetch, or a Run Selector table."
 
 
@@ -37,6 +38,8 @@ def import_file(project: Project, dataset: str, path: Path) -> list[Page]:
             if text and (first := _first_sign(text)) in (b"<", b"{", b"["):
                 return list(_import_records(project, dataset, path.name, text, first == b"<"))
         source = read_source(project, path, scratch)
+        if not source.rows:
+            raise InputError(f"{path.name}: It holds no record.", _NO_RECORDS)
         with named_after(path), TableWriter(scratch / "page.parquet", source.schema) as writer:
             for batch in source.batches():
                 writer.write(batch)
@@ -46,7 +49,10 @@ def import_file(project: Project, dataset: str, path: Path) -> list[Page]:
 
 def _first_sign(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(1 << 16).removeprefix(b"\xef\xbb\xbf").lstrip()[:1]
+        start = file.read(1 << 16).removeprefix(b"\xef\xbb\xbf").lstrip()
+    if start[:1] not in b"<{[" and _REPLY_BELOW_TEXT.match(start):
+        raise InputError("It has text above its XML or JSON.", "Remove that text.")
+    return start[:1]
 
 
 def _import_records(

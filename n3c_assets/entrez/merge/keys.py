@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
@@ -18,7 +17,7 @@ from n3c_assets.core.settings import nearest
 from n3c_assets.core.tables.layout import squashed
 from n3c_assets.core.text import counted
 from n3c_assets.entrez.accessions import accession_kind, preference
-from n3c_assets.entrez.clean.profile import EMPTY, Rows, encoded, fold, is_comparable, sampled
+from n3c_assets.entrez.clean.profile import EMPTY, ColumnReader, Rows, fold, is_comparable, sampled
 from n3c_assets.entrez.settings import EntrezSettings
 from n3c_assets.entrez.tables import Source
 
@@ -135,12 +134,12 @@ def find_match(project: Project, left: Source, right: Source, on: Sequence[str])
 
 
 def _keys(source: Source, empty: Sequence[str], name: str = "") -> list[Key]:
-    metadata, keys = pq.read_metadata(source.path), []
+    reader, keys = ColumnReader(source), []
     for field in source.schema:
         heading = source.headings[field.name]
         is_wanted = field.name == name if name else not _ROW_NUMBERS.fullmatch(heading)
         if is_wanted and is_comparable(field.type):
-            spellings, codes = encoded(source, metadata, field)
+            spellings, codes = reader.encoded(field.name)
             folded = fold(spellings)
             is_empty = pc.is_in(folded, pa.array(empty, pa.string()))
             values = pc.if_else(is_empty, None, folded).dictionary_encode()

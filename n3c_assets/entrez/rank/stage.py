@@ -13,8 +13,8 @@ from n3c_assets.core.project import Project
 from n3c_assets.core.reports import render_page
 from n3c_assets.core.text import spreadsheet_text
 from n3c_assets.entrez.formats import CELL_CHARACTERS, write_table
-from n3c_assets.entrez.merge.integrate import merge_queries
-from n3c_assets.entrez.queries import find_query, list_queries
+from n3c_assets.entrez.merge.integrate import MERGED, merge_queries
+from n3c_assets.entrez.queries import find_query, free_old_versions, list_queries
 from n3c_assets.entrez.rank.scores import PARTS, ranking_query, weights_in_use
 from n3c_assets.entrez.settings import EntrezSettings
 from n3c_assets.entrez.stages import Notes, fingerprint, flatten_query, gather
@@ -37,6 +37,7 @@ def rank_studies(project: Project, merged: Dataset) -> Dataset:
             table = lake.write_table(
                 connection, RANKED, "FROM ranking ORDER BY rank", key=["study"]
             )
+        free_old_versions(project, [MERGED, RANKED])
         return lake.publish(RANKED, Contents(tables={RANKING: table}, meta={"fingerprint": inputs}))
 
 
