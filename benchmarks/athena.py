@@ -61,6 +61,7 @@ def athena_zip(real, concepts):
                 each, columns = filler[file.stem]
                 query += f" UNION ALL SELECT {columns} FROM range({each * concepts}) AS rows (n)"
             whole = Path(folder) / file.name
+            duckdb.execute("SET enable_progress_bar = false")
             duckdb.execute(f"COPY ({query}) TO '{whole}' (DELIMITER '\t', QUOTE '')")
             add_file(archive, whole, file.name)
             whole.unlink()

@@ -140,7 +140,7 @@ def convert_site(project: Project, site: Site) -> SiteOmop | None:
                 "again.",
             )
         vocabulary_version = vocabulary.version if vocabulary else 0
-        rules = (PrivacySettings, load_fixes(project, site), load_variables(project))
+        rules = (PrivacySettings, repr((load_fixes(project, site), load_variables(project))))
         inputs = inputs_digest(project, stored.version, vocabulary_version, rules)
         if omop and omop.notes.inputs == inputs:
             return omop

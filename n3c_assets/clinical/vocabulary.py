@@ -18,6 +18,8 @@ from n3c_assets.core.tables import Quoting, ReadOptions, read_table, refused_row
 from n3c_assets.core.tasks import progress
 
 DATASET = "vocab"
+# Athena ships CPT4 apart and without names, until its licensed tool adds it to CONCEPT.
+_CPT4 = "concept_cpt4"
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def current_vocabulary(project: Project) -> Vocabulary | None:
 def load_vocabulary(project: Project, path: Path) -> Vocabulary:
     """Load an Athena download, or any OMOP zip or folder with vocabulary tables."""
     members = package_members(path, project.settings(SubmissionSettings).largest_unpacked)
-    found = match_tables(members, {name: name for name in VOCABULARY_TABLES}).tables
+    found = match_tables(members, {name: name for name in (*VOCABULARY_TABLES, _CPT4)}).tables
     if "concept" not in found:
         raise InputError(f"{path} has no CONCEPT table.", "Give an Athena zip or its folder.")
     tables = {}
@@ -88,8 +90,32 @@ def load_vocabulary(project: Project, path: Path) -> Vocabulary:
             tables[name] = _empty(table).with_files(files)
         if not tables["concept"].rows:
             raise InputError(f"The CONCEPT table in {path} has no rows.", "Download it again.")
+        for member in found.get(_CPT4, ()):
+            tables["concept"] = _with_cpt4(
+                project.lake, connection, path, member, tables["concept"]
+            )
+        current = current_vocabulary(project)
+        if current and _checksums(current.dataset.tables) == _checksums(tables):
+            project.lake.discard(file for table in tables.values() for file in table.files)
+            return current
         contents = _with_shortcuts(project.lake, connection, tables)
     return Vocabulary(project.lake.publish(DATASET, contents))
+
+
+def _checksums(tables: dict[str, Table]) -> dict[str, list[str]]:
+    return {name: [file.sha256 for file in table.files] for name, table in tables.items()}
+
+
+def _with_cpt4(
+    lake: Lake, connection: Connection, package: Path, member: Member, concepts: Table
+) -> Table:
+    table = VOCABULARY_TABLES["concept"]
+    apart = _empty(table).with_files(_load_file(lake, connection, package, member, table))
+    absent = f"""FROM {lake.scan(apart)} AS apart
+        ANTI JOIN {lake.scan(concepts)} AS concept USING (concept_id) ORDER BY concept_id"""
+    added = lake.write_table(connection, DATASET, absent, ordered=True)
+    lake.discard(apart.files)
+    return concepts.with_files(added.files)
 
 
 def _with_shortcuts(lake: Lake, connection: Connection, tables: dict[str, Table]) -> Contents:

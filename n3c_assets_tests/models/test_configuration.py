@@ -2,15 +2,20 @@
 
 import csv
 import io
+import zipfile
 
 import pytest
 
 from n3c_assets.clinical.mapping.fixes import load_fixes
+from n3c_assets.clinical.pipeline import ingest
 from n3c_assets.clinical.sites import add_site
+from n3c_assets.clinical.vocabulary import current_vocabulary, load_vocabulary
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
-from n3c_assets_tests.clinical.extracts import as_csv
-from n3c_assets_tests.models.cases import Converted, new_project
+from n3c_assets_tests.clinical.extracts import as_csv, rows, write_zip
+from n3c_assets_tests.faults import at_write, full_disk
+from n3c_assets_tests.models import test_trinetx
+from n3c_assets_tests.models.cases import Converted, athena, new_project, table
 
 FILES = {
     "PATIENT": "PATIENT_ID|RACE\nP1|Blanc",
@@ -85,3 +90,33 @@ def test_a_bad_code_map_is_named(tmp_path, text, message):
 def test_another_model_needs_a_vocabulary(project):
     with pytest.raises(InputError, match="n3c vocab load"):
         Converted(project, "trinetx", FILES)
+
+
+def test_an_athena_zip_as_downloaded(project, tmp_path):
+    path = athena(tmp_path / "athena.zip")
+    with zipfile.ZipFile(path, "a") as archive:
+        header = archive.read("CONCEPT.csv").decode().splitlines()[0]
+        cpt4 = "{}\t\tProcedure\tCPT4\tCPT4\tS\t{}\t20110101\t20991231\t\n"
+        both = cpt4.format(200, "0001T") + cpt4.format(109, "99024")
+        archive.writestr("CONCEPT_CPT4.csv", f"{header}\n{both}")
+        archive.writestr("readme.txt", "Run cpt.sh.")
+
+    with at_write(2, full_disk, only="data/"), pytest.raises(OSError, match="No space"):
+        load_vocabulary(project, path)
+    assert current_vocabulary(project) is None
+    assert [load_vocabulary(project, path).version for _ in range(2)] == [1, 1]
+    query = """SELECT concept_code, concept_name, valid_start_date::VARCHAR FROM vocab.concept
+        WHERE concept_id IN (109, 200) ORDER BY 1"""
+    assert rows(project, query) == [
+        ("0001T", None, "2011-01-01"),
+        ("99024", '"99024" name', "1970-01-01"),
+    ]
+
+
+def test_n3cs_own_concepts_reach_safe_harbor(tmp_path):
+    project = new_project(tmp_path)
+    add_site(project, "abc", "trinetx")
+    files = {f"{name}.csv": table(test_trinetx.FILES[name]) for name in ("PATIENT", "ENCOUNTER")}
+    ingest(project, "abc", write_zip(tmp_path / "abc.zip", files))
+    query = "SELECT max(observation_concept_id) FROM safe_harbor.observation"
+    assert rows(project, query) == [(2004207791,)]

@@ -32,7 +32,7 @@ FACTS = {
 @pytest.fixture(scope="module")
 def pooled(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pooled")
-    project = Project.create(folder / "project")
+    project = Project.create(folder / "project", {"releases": {"safe_harbor": False}})
     zips = {cdm: write_submission(cdm, cdm, 90, 3, folder) for cdm in Cdm}
     load_vocabulary(project, folder / "vocabulary")
     verdicts = {}

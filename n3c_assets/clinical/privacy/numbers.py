@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from n3c_assets.clinical.catalogue import OmopTable
+from n3c_assets.clinical.mapping.concepts import N3C_OWN
 from n3c_assets.clinical.privacy.rules import Rule
 from n3c_assets.clinical.set_names import SetName
 from n3c_assets.clinical.vocabulary import Vocabulary
@@ -165,7 +166,7 @@ def unusual_concepts(lake: Lake, vocabulary: Vocabulary) -> str:
 
 
 def concept_rules(lake: Lake, column: str, unusual: Table | None) -> list[Rule]:
-    when = unlike_a_concept(column)
+    when = f"{unlike_a_concept(column)} AND {column} NOT IN {N3C_OWN}"
     if unusual and unusual.rows:
         when += f" AND {column} NOT IN (FROM {lake.scan(unusual)})"
     return [Rule("number that is no concept", when, "0")]
