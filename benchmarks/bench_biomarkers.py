@@ -9,7 +9,7 @@ from pathlib import Path
 
 import orjson
 
-from benchmarks.timing import Timing, report, timed, timed_n3c
+from benchmarks.timing import report, timed, timed_n3c
 from n3c_assets.core.project import Project
 from n3c_assets.synthetic.biomarkers import many_records, write_json
 from n3c_assets_tests.servers.mongodb import mongodb_server
@@ -50,7 +50,9 @@ def measure(folder, url, count, sampled, only):
     totals = expected_totals(count)
     ran = timed(sys.executable, "-m", "benchmarks.biomarkers_baseline", url, sample)
     found = json.loads(ran.output)
-    baseline = Timing(found["seconds"] * count / sampled, ran.cpu * count / sampled, 0, "")
+    baseline = ran._replace(
+        wall=found["wall"] * count / sampled, cpu=found["cpu"] * count / sampled
+    )
     print(f"{count:,} records, {path.stat().st_size / 1e6:,.0f} MB")
     report(f"baseline, scaled from {sampled:,} records", baseline)
     for store, settings in {"mongodb": {"mongodb_url": url}, "embedded": {}}.items():

@@ -57,12 +57,13 @@ def main(url, path):
     canonical, second = database.canonical, database.second
     for collection, field in ((canonical, "hash_value"), (canonical, ID), (second, ID)):
         collection.create_index(field, unique=True)
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), time.process_time()
     answers = [
         second_level_id_for(each["condition"]["id"], canonical_id_for(each, canonical), second)
         for each in records
     ]
-    print(json.dumps({"seconds": time.perf_counter() - start, "answers": answers}))
+    spent = {"wall": time.perf_counter() - start, "cpu": time.process_time() - cpu}
+    print(json.dumps(spent | {"answers": answers}))
 
 
 if __name__ == "__main__":
