@@ -14,7 +14,7 @@ def main():
     print("Starting the servers. The first start downloads them.", file=sys.stderr)
     with (
         suppress(KeyboardInterrupt),
-        opensearch_server(heavy_use=True) as search,
+        opensearch_server() as search,
         mongodb_server() as mongodb,
     ):
         print(

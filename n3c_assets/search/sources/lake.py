@@ -116,6 +116,9 @@ class LakeGraph(Graph):
             return Value(
                 each(stored, lambda item: as_finite_number(item + cast)), "double", is_array
             )
+        if kind == "VARCHAR" and not is_array:
+            # Text is its own order, so a feed carries it once.
+            return Value(stored.sql, order=stored.sql)
         if _COMPOUND.fullmatch(kind):
             return Value(f"to_json({stored.sql})::VARCHAR")
         template = "replace({}::VARCHAR, ' ', 'T')" if "TIMESTAMP" in kind else "{}::VARCHAR"
