@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 from typer.main import get_command
 
 from n3c_assets.cli.main import app
+from n3c_assets.clinical.quality.rules import RULES
 from n3c_assets.core.project import all_sections
 from n3c_assets.orchestration.build import build_definitions
 
@@ -111,9 +112,21 @@ def _graph():
     yield from _table(["Kind", "Name", "Does"], sorted(rows))
 
 
+def _rules():
+    yield "## Quality rules"
+    yield "[Data quality](quality.md) explains how rules are judged and changed."
+    yield from _table(
+        ["Rule", "From", "Category", "Default", "A failure means", "What to do"],
+        (
+            (f"`{name}`", rule.origin, rule.category, rule.level, rule.meaning, rule.remedy)
+            for name, rule in RULES.items()
+        ),
+    )
+
+
 def reference():
     opening = ["# Reference", "`make docs` generates this page from the code."]
-    return "\n\n".join([*opening, *_commands(), *_settings(), *_graph()]) + "\n"
+    return "\n\n".join([*opening, *_commands(), *_settings(), *_graph(), *_rules()]) + "\n"
 
 
 if __name__ == "__main__":

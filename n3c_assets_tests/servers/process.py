@@ -46,12 +46,12 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def wait_until(condition, seconds=120, what="the condition"):
+def wait_until(condition, seconds=120, what="the condition", pause=0.2):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.2)
+        time.sleep(pause)
     return value
 
 
