@@ -4,9 +4,7 @@ from functools import cache
 
 from n3c_assets.clinical.catalogue import CLINICAL_TABLES, Column, OmopTable, Privacy
 from n3c_assets.clinical.set_names import SetName
-from n3c_assets.core.engine import Connection
 from n3c_assets.core.lake import Lake, Table
-from n3c_assets.core.sql import file_literal
 from n3c_assets.core.tables import ColumnType
 
 AGE_FLAG = "is_age_90_or_older"
@@ -76,12 +74,15 @@ def stored_rows(lake: Lake, table: Table) -> str:
     return f"(SELECT *, {parts} FROM {lake.scan(table)})"
 
 
-def filled_columns(connection: Connection, lake: Lake, table: Table) -> set[str]:
+def filled_columns(lake: Lake, table: Table) -> set[str]:
     """The columns with any value, from the files' statistics. Most OMOP columns have none."""
-    paths = ", ".join(file_literal(lake.path(file)) for file in table.files)
-    found = connection.execute(
-        f"""SELECT DISTINCT path_in_schema FROM parquet_metadata([{paths}])
-        WHERE num_values > coalesce(stats_null_count, 0)"""
-    ).fetchall()
-    names = {name for (name,) in found}
+    from pyarrow.parquet import read_metadata
+
+    names = set()
+    for file in table.files:
+        metadata = read_metadata(lake.path(file))
+        for group in map(metadata.row_group, range(metadata.num_row_groups)):
+            for chunk in map(group.column, range(group.num_columns)):
+                if not chunk.statistics or chunk.statistics.null_count != group.num_rows:
+                    names.add(chunk.path_in_schema)
     return names | set(_MODIFIERS) if "term_modifiers" in names else names

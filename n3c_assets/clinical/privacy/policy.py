@@ -99,7 +99,7 @@ def _write_piece(
 ) -> tuple[Table, list[Suppressed]]:
     (piece, own_keys), lake = item, project.lake
     with project.connect() as connection:
-        filled = filled_columns(connection, lake, piece.rows)
+        filled = filled_columns(lake, piece.rows)
         rows = kept_rows(lake, piece, filled)
         rules = {
             column.name: value_rules(connection, lake, piece, column)

@@ -83,10 +83,10 @@ def select_rows(project: Project, plan: Plan) -> tuple[Plan, list[Suppressed]]:
 
 def _find_gone(project: Project, piece: Piece) -> tuple[Table, list[Suppressed]]:
     lake, key = project.lake, piece.table.key
+    filled = filled_columns(lake, piece.rows)
+    if _reason(lake, piece, filled)[0] == _NO_REASON:
+        return Table(columns=_GONE), []
     with project.connect() as connection:
-        filled = filled_columns(connection, lake, piece.rows)
-        if _reason(lake, piece, filled)[0] == _NO_REASON:
-            return Table(columns=_GONE), []
         connection.execute(
             f"""CREATE TABLE gone AS SELECT {key or "NULL"} AS key, _reason AS reason
             FROM {_judged_rows(lake, piece, filled)} WHERE _reason IS NOT NULL"""

@@ -71,7 +71,7 @@ def find_refused_text(
     """Judge each distinct text once, into the table `judged`. See `JudgedText.refused`."""
     sent = ["SELECT '', '', '', 0::BIGINT, 0::BIGINT, 0::UBIGINT LIMIT 0"]
     for name, table in tables.items():
-        filled = filled_columns(connection, lake, table)
+        filled = filled_columns(lake, table)
         for column in (c.name for c in columns_of(name, Privacy.CODE, Privacy.STATE)):
             if column in filled:
                 values = ", ".join([identifier(column), *_own_concepts(name, column)])

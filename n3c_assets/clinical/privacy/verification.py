@@ -87,7 +87,7 @@ def _of_piece(
         yield "its columns are not those of the catalogue"
         return
     tests = {"it has rows of another site": f"{PARTNER} <> {subject.terms.site.id}"}
-    filled = filled_columns(connection, lake, piece)
+    filled = filled_columns(lake, piece)
     for column in (c for c in released_columns(name) if c.name in filled):
         if why_empty(subject.set_name, column):
             yield f"{column.name} is not empty"

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import dagster as dg
 
+from n3c_assets.clinical.quality.portal import build_portal
 from n3c_assets.clinical.releases.record import current_release
 from n3c_assets.core.project import Project
 from n3c_assets.orchestration.running import project_instance
@@ -13,7 +14,7 @@ from n3c_assets.orchestration.search.jobs import refresh_after_withdrawal
 
 @contextmanager
 def followed_up(project: Project, description: str) -> Iterator[None]:
-    """Afterwards, show a new release in Dagster, and rebuild the indices that are made from it.
+    """Afterwards, show a new release in Dagster, and rebuild the indices and the portal.
 
     That is done even after a failure, since the release may have lost a site all the same.
     """
@@ -30,3 +31,4 @@ def followed_up(project: Project, description: str) -> Iterator[None]:
                     )
                     instance.report_runless_asset_event(event)
         refresh_after_withdrawal(project)
+        build_portal(project)
