@@ -5,7 +5,7 @@ import pytest
 
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
-from n3c_assets.orchestration.resources import ProjectResource
+from n3c_assets.orchestration.resources import ProjectResource, with_project
 from n3c_assets.orchestration.running import project_instance, run_job
 from n3c_assets.orchestration.search.definitions import JOB, build
 from n3c_assets.orchestration.search.jobs import refresh_after_withdrawal
@@ -54,6 +54,14 @@ def test_each_index_is_an_asset_below_its_sources(project, instance):
     assert sources["search/n3c_person"] == {"safe_harbor", "vocab"}
     assert materialize(project, instance) == dict.fromkeys(_CLINIC, True)
     assert materialize(project, instance) == dict.fromkeys(_CLINIC, False)
+
+
+def test_a_run_can_select_one_index(project, instance):
+    publish_clinic(project)
+    key = dg.AssetKey(["search", "clinic_visit"])
+    job = with_project(project.home, build(project)).resolve_job_def(JOB)
+    result = job.execute_in_process(instance=instance, asset_selection=[key])
+    assert [event.asset_key for event in result.get_asset_materialization_events()] == [key]
 
 
 def test_the_sensor_asks_once_for_each_change_to_a_commons(tmp_path, commons, instance):

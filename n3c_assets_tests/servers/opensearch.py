@@ -9,7 +9,7 @@ from typing import NamedTuple
 import httpx
 import yaml
 
-from .process import conda_prefix, free_port, running, server_folder, unprivileged
+from .process import conda_prefix, free_port, is_listening, running, server_folder, unprivileged
 
 
 class OpenSearchServer(NamedTuple):
@@ -67,5 +67,7 @@ def opensearch_server(heavy_use=False):
         }
         options = {"env": environment, "cwd": folder, **unprivileged()}
         command = [prefix / "bin" / "opensearch"]
-        with running(command, folder / "log", lambda: _answers(url), 300, **options) as process:
+        with running(
+            command, folder / "log", lambda: is_listening(port) and _answers(url), 300, **options
+        ) as process:
             yield OpenSearchServer(url, process)

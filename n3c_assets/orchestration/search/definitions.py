@@ -64,6 +64,7 @@ def _look(
             remarks.append(f"Reload the definitions to add the mapping {recipe.name}.")
             continue
         if context.instance.get_runs_count(dg.RunsFilter(statuses=_UNFINISHED, tags=tags)):
+            remarks.append(f"{recipe.name} is being built.")
             continue
         try:
             change = _change(project, recipe)
@@ -77,6 +78,7 @@ def _look(
             at = time.time()
         if change:
             requested[recipe.name] = change, at
+            remarks.append(f"{recipe.name} is stale: see its last run, which will be repeated.")
     reason = None if requests else " ".join(remarks) or "Nothing has changed."
     return dg.SensorResult(requests, skip_reason=reason, cursor=json.dumps(requested))
 
