@@ -28,7 +28,8 @@ from n3c_assets.acedb.store.locatables import add_locatables
 from n3c_assets.acedb.store.replay import replay
 from n3c_assets.acedb.store.transactions import open_session
 from n3c_assets.core.errors import DidNotPassError, InputError
-from n3c_assets.core.lake import StoredFile
+from n3c_assets.core.findings import QUARANTINE_COLUMNS
+from n3c_assets.core.lake import StoredFile, Table
 from n3c_assets.core.project import Project
 from n3c_assets.core.sql import literal
 
@@ -122,9 +123,12 @@ class _Run:
             kind = "patch" if self._staged.is_patch else "edits"
             self._replay_waiting()
             lines += self._edit(source, len(file.logs))
-        refused = [part.quarantine for part in lines if part.quarantine]
         self._forget_refusals(source.name)
-        self._database.add_files("_quarantine", refused)
+        if refused := tuple(part.quarantine for part in lines if part.quarantine):
+            rows = self._database.project.lake.scan(
+                Table(columns=QUARANTINE_COLUMNS, files=refused)
+            )
+            self._database.append("_quarantine", f"FROM {rows}")
         self.reports.append(FileReport.of(source, lines))
         self._imports.append((kind, source, self.reports[-1]))
 
@@ -163,6 +167,7 @@ class _Run:
         for chunk in source.chunks[first_chunk:]:
             editor = Editor(database, mint, chunk_text(lake, chunk), chunk.first_line, session)
             lines.append(store_lines(lake, source.name, editor.apply()))
+            database.written += filter(None, [lines[-1].quarantine])
             if self._is_dry_run:
                 self.difference += difference(editor.workspace)
             with self._locating():

@@ -1,7 +1,7 @@
 """What the fact log and the store have in common: the marks on a fact, and rows from Python."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,6 +15,13 @@ PLAIN, LINK = -1, -2
 # The bits of a fact's `origin`: it was written in its object's own paragraph, or in another's.
 OWN, FOREIGN = 1, 2
 
+_ARROW_TYPES = {
+    "BIGINT": pa.int64(),
+    "INTEGER": pa.int32(),
+    "TINYINT": pa.int8(),
+    "VARCHAR": pa.string(),
+    "BLOB": pa.binary(),
+}
 _REPETITIVE = ("attribute", "class", "stamp", "slot", "origin")
 _ROW_GROUP = 122_880
 
@@ -29,15 +36,18 @@ def without_collection() -> Iterator[None]:
         gc.enable()
 
 
-def as_arrow(columns: dict[str, Any], flat: list[Any]) -> pa.Table:
+def as_arrow(columns: Mapping[str, str], flat: list[Any]) -> pa.Table:
     """Rows that follow each other in one flat list, which costs the garbage collector nothing."""
     width = len(columns)
     return pa.table(
-        {name: pa.array(flat[at::width], kind) for at, (name, kind) in enumerate(columns.items())}
+        {
+            name: pa.array(flat[at::width], _ARROW_TYPES[kind])
+            for at, (name, kind) in enumerate(columns.items())
+        }
     )
 
 
-def write_rows(lake: Lake, dataset: str, columns: dict[str, Any], flat: list[Any]) -> StoredFile:
+def write_rows(lake: Lake, dataset: str, columns: Mapping[str, str], flat: list[Any]) -> StoredFile:
     return write_arrow(lake, dataset, as_arrow(columns, flat))
 
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from n3c_assets.acedb.reading.lines import Tally
 from n3c_assets.acedb.reading.log import FactLog
 from n3c_assets.acedb.reading.sources import (
     CHUNK_CHARACTERS,
+    WORK,
     Chunk,
     Source,
     chunk_text,
@@ -19,7 +22,7 @@ from n3c_assets.acedb.reading.sources import (
     read_text,
 )
 from n3c_assets.acedb.rows import without_collection, write_rows
-from n3c_assets.acedb.store.database import DATASET, Models, arrow_columns
+from n3c_assets.acedb.store.database import DATASET, Models
 from n3c_assets.acedb.store.transactions import now, session_stamp
 from n3c_assets.core.findings import LINES_SHOWN, QUARANTINE_COLUMNS
 from n3c_assets.core.lake import Lake, Record, StoredFile
@@ -27,6 +30,7 @@ from n3c_assets.core.project import Project
 from n3c_assets.core.tasks import run_tasks
 
 LARGEST_MODELS = 20 << 20
+_MOST_OPEN_FILES = 4
 _CASE_SENSITIVE = re.compile(r"^_V(\w+)[^\n/]*\s-CaseSensitive\b", re.MULTILINE)
 
 
@@ -80,13 +84,12 @@ def load_models(project: Project, path: Path) -> Models:
 def store_lines(lake: Lake, name: str, tally: Tally) -> Lines:
     refusals = sorted(tally.refusals)
     flat: list[Any] = [part for refusal in refusals for part in (DATASET, name, *refusal)]
-    columns = arrow_columns(QUARANTINE_COLUMNS)
     return Lines(
         blank=tally.blank,
         stored=tally.stored,
         ignored=tally.ignored,
         quarantined=tally.quarantined,
-        quarantine=write_rows(lake, DATASET, columns, flat) if flat else None,
+        quarantine=write_rows(lake, WORK, QUARANTINE_COLUMNS, flat) if flat else None,
         refusals=tuple((line, reason) for line, _, reason in refusals[:LINES_SHOWN]),
         cut=tuple(tally.cut[:LINES_SHOWN]),
     )
@@ -95,7 +98,9 @@ def store_lines(lake: Lake, name: str, tally: Tally) -> Lines:
 def stage(project: Project, paths: Sequence[Path], models: Models, *, is_patch: bool) -> Staged:
     written: list[StoredFile] = []
     try:
-        sources = [cut_file(project.lake, path, written) for path in find_files(paths)]
+        # Only this process can read the files, so this is not a task.
+        with ThreadPoolExecutor(min(project.compute.cores, _MOST_OPEN_FILES)) as threads:
+            sources = list(threads.map(partial(cut_file, project.lake, written), find_files(paths)))
         read_at = f"{session_stamp(project, now())}?"
         taken = set() if is_patch else _imported_before(project, models)
         items = [
@@ -106,7 +111,8 @@ def stage(project: Project, paths: Sequence[Path], models: Models, *, is_patch: 
         ]
         is_large = sum(chunk.size for _, _, chunk, _ in items) > CHUNK_CHARACTERS
         logs = run_tasks(project, _log_chunk, items, label="Reading", python_bound=is_large)
-        written += [file for log in logs if log for file in (log.facts, log.names)]
+        for log in filter(None, logs):
+            written += filter(None, (log.facts, log.names, log.lines.quarantine))
         by_chunk = {item[2]: log for item, log in zip(items, logs, strict=True)}
         files = [StagedFile(source=s, logs=tuple(_leading(s, by_chunk))) for s in sources]
     except BaseException:

@@ -163,3 +163,9 @@ def test_an_ordered_list_keeps_the_order_of_its_owner(ace):
     assert ace.sql("""SELECT v.value, i.value FROM ace.facts v JOIN ace.facts i USING (entity)
         WHERE v.attribute = 'paper.author/person' AND i.attribute = 'ordered/index'
         ORDER BY 2""") == [("b", "0"), ("a", "1"), ("c", "2")]
+
+
+def test_each_end_of_an_xref_keeps_its_own_order(ace):
+    ace.load("Gene a\nStrain s\n\nGene b\nStrain s\n\nStrain s\nGene b\nGene a\n")
+    assert ace.objects()["Strain s"] == ["Gene b", "Gene a"]
+    assert ace.sql("SELECT gene FROM ace.strain") == [(["b", "a"],)]

@@ -30,7 +30,7 @@ Date 98-4
 
 LongText : t @2002
 
-first // kept
+first // kept\/
 
   last
 ***LongTextEnd***
@@ -57,7 +57,7 @@ def test_the_syntax(ace):
     assert ace.sql("SELECT target[1].effect, date::VARCHAR FROM ace.experiment") == [
         (1e5, "1998-04-01 00:00:00")
     ]
-    assert ace.sql("SELECT text FROM ace.longtext") == [("\nfirst // kept\n\n  last",)]
+    assert ace.sql("SELECT text FROM ace.longtext") == [("\nfirst // kept\\/\n\n  last",)]
     sequences = "SELECT sequence FROM ace.dna UNION ALL SELECT sequence FROM ace.peptide ORDER BY 1"
     assert ace.sql(sequences) == [("MK*",), ("acgtacgtttaa",), ("gg",)]
     assert "Identity Version 3 -C why" in ace.objects()["Gene unc-22.a"]

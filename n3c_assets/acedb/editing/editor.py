@@ -73,13 +73,14 @@ class Editor:
             searches += [(subject, None) for subject in subjects if heading.edit]
             for first in (statement.steps[0] for statement in statements if statement.steps):
                 searches += _links_at_stake(subjects[0], first)
-                inbound = first.attribute.inbound
-                is_exclusive = inbound and (inbound.is_single or inbound.rivals)
-                is_linked = first.attribute.owner or first.attribute.mirror or is_exclusive
+                attribute = first.attribute
+                is_linked = attribute.owner or attribute.mirror or attribute.displaced_at_target
                 objects += [v for v in first.values[:1] if is_linked and not isinstance(v, str)]
         workspace.load(row.entity for row in map(workspace.find, objects) if row)
         found = ((workspace.find(name), attribute) for name, attribute in searches)
         workspace.load_referrers((row.entity, attribute) for row, attribute in found if row)
+        edited = (workspace.find(name) for name, attribute in searches if attribute is None)
+        workspace.load_linked(row.entity for row in edited if row)
 
     def _heading(self, passage: Passage) -> NameRow | None:
         _, heading, statements = passage
@@ -170,6 +171,5 @@ def _links_at_stake(subject: Name, first: Said) -> Iterator[tuple[Name, Attribut
     cleared = [*attribute.rivals, *(() if values else attribute.below)]
     cleared += [attribute] * attribute.is_single
     yield from ((subject, other.owner) for other in cleared if other.owner)
-    if attribute.inbound and values and not isinstance(values[0], str):
-        cleared = attribute.inbound.rivals + [attribute.inbound] * attribute.inbound.is_single
-        yield from ((values[0], other.owner) for other in cleared if other.owner)
+    if values and not isinstance(values[0], str):
+        yield from ((values[0], end.owner) for end in attribute.displaced_at_target if end.owner)

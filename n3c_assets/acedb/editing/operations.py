@@ -92,8 +92,8 @@ class Operations:
             at = entry.values.index(row.entity)
             if entry.until == OPEN:
                 self.end(entry)
-                is_alone = not entry.parent.live(entry.attribute, entry.values[:at])
-                if at and is_alone and entry.attribute is not COMMENT:
+                is_alone = at and not entry.parent.live(entry.attribute, entry.values[:at])
+                if is_alone and entry.attribute is not COMMENT:
                     kept = copied(entry, entry.parent, self._now)
                     kept.values, kept.txs = kept.values[:at], kept.txs[:at]
                     self._put(kept)
@@ -128,7 +128,7 @@ class Operations:
 
     def end(self, entry: Entry, tx: int | None = None) -> None:
         if entry.until == OPEN:
-            entry.end(tx or self._now, self._ended)
+            entry.end(self._now if tx is None else tx, self._ended)
 
     def settle(self) -> None:
         """Follow up on the entries that have ended."""
@@ -149,13 +149,15 @@ class Operations:
                         self.end(opposite, link.until)
 
     def _add_step(self, holder: Holder, step: Resolved, origin: int) -> Entry:
+        position = next(self._workspace.ids)
         entry = Entry(
             parent=holder,
             attribute=step.attribute,
             values=step.values,
             txs=list(step.txs),
             origin=origin,
-            position=next(self._workspace.ids),
+            position=position,
+            far_position=position,
             temp_id=step.temp_id,
         )
         if isinstance(holder, Entry) and holder.attribute.is_lightweight:
@@ -182,10 +184,10 @@ class Operations:
         losers = [e for r in attribute.rivals if r.owner for e in self._seen_from(entity, r)]
         target = new.values[0] if new.values else None
         if attribute.inbound and isinstance(target, int):
-            losers += [e for r in attribute.inbound.rivals for e in self._seen_from(target, r)]
-            if attribute.inbound.is_single:
-                links = self._seen_from(target, attribute.inbound)
-                losers += [link for link in links if link.parent is not new.parent]
+            links = (
+                e for end in attribute.displaced_at_target for e in self._seen_from(target, end)
+            )
+            losers += [e for e in links if (e.parent, e.attribute) != (new.parent, attribute)]
         elif attribute.mirror and isinstance(target, int):
             other = self._workspace.holder(target)
             if not other.live(attribute.mirror, [entity]):

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-import pyarrow as pa
-
 from n3c_assets.acedb.models import Attribute, Model
 from n3c_assets.acedb.reading.keys import object_key
 from n3c_assets.acedb.reading.lines import Name
@@ -56,7 +54,7 @@ class Workspace:
         if not keys:
             return
         self._by_key |= dict.fromkeys(keys)
-        with self.database.holding({"key": pa.binary()}, list(keys)) as wanted:
+        with self.database.holding({"key": "BLOB"}, list(keys)) as wanted:
             found = self.database.rows(f"SELECT entity FROM _names SEMI JOIN {wanted} USING (key)")
         self.load_names(entity for (entity,) in found)
 
@@ -95,6 +93,16 @@ class Workspace:
         table = f"(FROM _facts WHERE attribute IN ({literals(names)}))"
         owners += self._rows("object", table, "ref", {target for target, a in missing if a})
         self.load(owner for (owner,) in owners)
+
+    def load_linked(self, entities: Iterable[int]) -> None:
+        """Load the far ends of these objects' links, which a fusion or a deletion will look at."""
+        entries = [e for entity in entities for e in self.holder(entity).live_entries()]
+        links = [(e.attribute, e.values[0]) for e in entries if e.values]
+        ends = [(attribute, target) for attribute, target in links if isinstance(target, int)]
+        self.load(target for a, target in ends if a.mirror or a.displaced_at_target)
+        self.load_referrers(
+            (t, end.owner) for a, t in ends for end in a.displaced_at_target if end.owner
+        )
 
     def find(self, name: Name) -> NameRow | None:
         """The current name of the object that has this name or alias."""
@@ -142,7 +150,7 @@ class Workspace:
 
     def mentions(self, target: int, attribute: Attribute | None = None) -> list[Entry]:
         """The current entries that refer to an object; or its links by one attribute."""
-        if (target, attribute) not in self._searched:
+        if self._searched.isdisjoint({(target, attribute), (target, None)}):
             self.load_referrers([(target, attribute)])
         live = [entry for entry in self._mentions[target] if entry.until == OPEN]
         self._mentions[target] = dict.fromkeys(live)
@@ -180,5 +188,5 @@ class Workspace:
 
         if len(ids) <= _MOST_LISTED:
             return select(", ".join(map(str, ids))) if ids else []
-        with self.database.holding({"id": pa.int64()}, list(ids)) as wanted:
+        with self.database.holding({"id": "BIGINT"}, list(ids)) as wanted:
             return select(f"FROM {wanted}")

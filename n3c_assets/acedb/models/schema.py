@@ -76,6 +76,12 @@ class Attribute:
             not self.choices or all(":" not in choice for choice in self.choices)
         )
 
+    @property
+    def displaced_at_target(self) -> list["Attribute"]:
+        """The tags at the other end of an XREF whose lines a new link pushes out."""
+        inbound = self.inbound
+        return inbound.rivals + [inbound] * inbound.is_single if inbound else []
+
     def slot_after(self, values: Sequence[Value]) -> Slot:
         """The slot that follows these values. Each choice of an enumeration has its own."""
         if self.choices and values:

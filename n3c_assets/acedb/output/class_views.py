@@ -51,7 +51,7 @@ def tagged(model: Model, attributes: Sequence[Attribute], only: str = "") -> str
    if(slot = {PLAIN}, [text], texts) AS texts
   FROM own LEFT JOIN parts USING (ref) WHERE entity = object
   UNION ALL SELECT ref, [{literals(["", *inbound.values()])}][list_position(
-    [{literals(["", *inbound])}], attribute)], false, min(position), [name]
+    [{literals(["", *inbound])}], attribute)], false, min(far_position), [name]
   FROM live JOIN names n ON n.entity = object WHERE attribute IN ({literals(["", *inbound])})
    AND slot <> {LINK} AND ref IN (SELECT entity FROM mine) GROUP BY ALL),
  lists AS (SELECT object, attribute, list(texts ORDER BY late, position) AS texts FROM entries

@@ -7,7 +7,7 @@ from n3c_assets.acedb.output.rendering import Renderer
 from n3c_assets.acedb.reading.sources import WORK
 from n3c_assets.acedb.reading.syntax import LONGTEXT_END, quote
 from n3c_assets.acedb.rows import LINK, OWN, without_collection, write_rows
-from n3c_assets.acedb.store.database import Database, State, arrow_columns, open_database
+from n3c_assets.acedb.store.database import Database, State, open_database
 from n3c_assets.acedb.store.objects import LOADED, assemble
 from n3c_assets.acedb.store.tables import ALIAS, OPEN, as_of, named
 from n3c_assets.acedb.store.transactions import last_transaction_at
@@ -78,7 +78,7 @@ def _render(project: Project, batch: _Batch) -> StoredFile:
     for entity, holder in assemble(database.schema, rows).items():
         for line in renderer.lines(holder) if entity in names else ():
             flat += (*line[:3], len(flat), line.text)
-    return write_rows(project.lake, WORK, arrow_columns(_LINE_COLUMNS), flat)
+    return write_rows(project.lake, WORK, _LINE_COLUMNS, flat)
 
 
 def _paragraphs(database: Database, lines: str, tx: int | None, classes: str) -> Iterator[str]:

@@ -6,8 +6,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-
 from n3c_assets.acedb.reading.keys import object_key
 from n3c_assets.acedb.reading.sources import WORK, open_text
 from n3c_assets.acedb.reading.syntax import LineError, unquote
@@ -89,7 +87,7 @@ def compare(database: Database, catalogue: Path) -> list[Comparison]:
     try:
         rows = _catalogue_rows(database, catalogue)
         while flat := [part for row in islice(rows, _BATCH_LINES) for part in row]:
-            files.append(write_rows(lake, WORK, {"class": pa.string(), "key": pa.binary()}, flat))
+            files.append(write_rows(lake, WORK, {"class": "VARCHAR", "key": "BLOB"}, flat))
         listed = lake.scan(Table(columns={"class": "VARCHAR", "key": "BLOB"}, files=tuple(files)))
         counts = database.rows(f"""SELECT class, count(*) FILTER (entity IS NULL),
                 count(*) FILTER (is_listed IS NULL), count(*) FILTER (is_listed AND entity NOT NULL)

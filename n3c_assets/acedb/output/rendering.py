@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from n3c_assets.acedb.models import COMMENT, Attribute, Schema
 from n3c_assets.acedb.models.schema import Value
-from n3c_assets.acedb.reading.syntax import LONGTEXT_END, quote
+from n3c_assets.acedb.reading.syntax import quote
 from n3c_assets.acedb.rows import FOREIGN, OWN
 from n3c_assets.acedb.store.tree import Entry, Holder
 
 _SEQUENCE_WIDTH = 50
+# Links that only the other end stated come after those written at this end.
+_LATE = 1 << 60
 
 
 class Rendered(NamedTuple):
@@ -35,7 +37,7 @@ class Renderer:
         for entry in shown:
             attribute = entry.attribute
             late, position = entry.order
-            position += late << 60
+            position += late * _LATE
             if attribute is COMMENT:
                 place = len(self._places)
                 yield Rendered(holder.entity, place, position, self._comment(entry))
@@ -53,9 +55,10 @@ class Renderer:
                 links[entry.attribute.inbound, entry.values[0]].append(entry)
         for (inbound, target), entries in links.items():
             start = self._words(inbound, [holder.entity], min(entry.txs for entry in entries))
+            place = min(entry.far_position + (entry.origin == OWN) * _LATE for entry in entries)
             for entry in [e for e in entries if _below(e, FOREIGN)] or entries[:1]:
                 for text in self._walk(entry, start, FOREIGN):
-                    yield Rendered(int(target), self._places[inbound], entry.position, text)
+                    yield Rendered(int(target), self._places[inbound], place, text)
 
     def _walk(self, entry: Entry, start: str, origin: int) -> Iterator[str]:
         below = _below(entry, origin) if entry.groups else []
@@ -111,5 +114,4 @@ def _block(entry: Entry) -> str:
     if entry.attribute.model.name != "LongText":
         starts = range(0, len(text), _SEQUENCE_WIDTH)
         return "\n".join(text[start : start + _SEQUENCE_WIDTH] for start in starts)
-    lines = text.replace("\\", "\\\\").split("\n")
-    return "\n".join(f"\\{line}" if line.strip() == LONGTEXT_END else line for line in lines)
+    return text

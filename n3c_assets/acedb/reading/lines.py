@@ -226,7 +226,7 @@ def _block(paragraph: Paragraph, model: Model) -> str:
     if paragraph.block is None:
         raise LineError("The LongText has no line ***LongTextEnd***")
     check_text(paragraph.block)
-    return unescape(paragraph.block)
+    return paragraph.block
 
 
 def _object_names(texts: Column) -> Column:

@@ -35,7 +35,7 @@ _SHARED = {
     "is_partial": pa.bool_(),
 }
 # Only a header has a stamp.
-_NAMES = {"key": pa.binary(), "class": pa.string(), "name": pa.string(), "stamp": pa.string()}
+_NAMES = {"key": "BLOB", "class": "VARCHAR", "name": "VARCHAR", "stamp": "VARCHAR"}
 
 
 class FactLog:

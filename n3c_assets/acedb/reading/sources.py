@@ -82,14 +82,15 @@ def read_text(path: Path, limit: int) -> str:
     return text.removeprefix("\ufeff").encode(errors="replace").decode()
 
 
-def cut_file(lake: Lake, path: Path, written: list[StoredFile]) -> Source:
+def cut_file(lake: Lake, written: list[StoredFile], path: Path) -> Source:
     """Put a file's chunks into the lake, and list them in `written` for the caller to discard."""
     digest, chunks, lines = hashlib.sha256(), [], 0
     for text in _pieces(path):
         data = text.encode(errors="surrogateescape")
         digest.update(data)
-        written.append(lake.put_bytes(WORK, pa.compress(data, "lz4", asbytes=True), ".lz4"))
-        chunks.append(Chunk(file=written[-1], size=len(data), first_line=lines + 1))
+        file = lake.put_bytes(WORK, pa.compress(data, "lz4", asbytes=True), ".lz4")
+        written.append(file)
+        chunks.append(Chunk(file=file, size=len(data), first_line=lines + 1))
         lines += data.count(b"\n") + (not data.endswith(b"\n"))
     name = path.name.encode(errors="replace").decode()
     return Source(name=name, sha256=digest.hexdigest(), lines=lines, chunks=tuple(chunks))

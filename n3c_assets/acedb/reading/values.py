@@ -12,7 +12,7 @@ _FLOAT = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _DATE = re.compile(
     r"(\d{4}|\d\d)(?:-(\d\d?)(?:-(\d\d?)(?:[_ T](\d\d?)(?::(\d\d?)(?::(\d\d?))?)?)?)?)?", re.ASCII
 )
-_STAMP = re.compile(r"(\d{4}-\d\d-\d\d_\d\d:\d\d:\d\d)(\.\d+)?(_.*)?", re.ASCII)
+_STAMP = re.compile(r"(\d{4}-\d\d-\d\d_\d\d:\d\d:\d\d)(\.\d+)?(_[^\"\\]*)?", re.ASCII)
 _DATE_SEPARATORS = ("", "-", "-", "_", ":", ":")
 _LAST_SHORT_YEAR = 50
 

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import pyarrow as pa
-
 from n3c_assets.acedb.models import Schema, build_schema
 from n3c_assets.acedb.rows import as_arrow
 from n3c_assets.acedb.store.tables import COLUMNS
@@ -15,20 +13,15 @@ from n3c_assets.core.engine import Connection
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.lake import Contents, Lake, Record, StoredFile, Table
 from n3c_assets.core.project import Project
-from n3c_assets.core.sql import identifier
+from n3c_assets.core.sql import identifier, literal
 
 DATASET = "ace"
 # Each patch adds small files. Beyond this many, they are merged into one.
 _MOST_SMALL_FILES = 16
-_SMALL_ROWS = 50_000
+_SMALL_ROWS = 10_000
 BATCH_ROWS = 200_000
-_ARROW_TYPES = {
-    "BIGINT": pa.int64(),
-    "INTEGER": pa.int32(),
-    "TINYINT": pa.int8(),
-    "VARCHAR": pa.string(),
-    "BLOB": pa.binary(),
-}
+# Up to this many values are written into a query. Arrow would first import pandas, for 0.3 s.
+_MOST_LITERALS = 500
 
 
 class Models(Record):
@@ -74,10 +67,6 @@ class State(Record):
     # By class, the most objects that had a paragraph in any one import.
     defined: dict[str, int] = {}
     totals: Counts = Counts()
-
-
-def arrow_columns(columns: Mapping[str, str]) -> dict[str, Any]:
-    return {name: _ARROW_TYPES[kind] for name, kind in columns.items()}
 
 
 def empty_tables() -> dict[str, Table]:
@@ -145,12 +134,20 @@ class Database:
 
     def append_rows(self, name: str, flat: list[Any]) -> None:
         if flat:
-            with self.holding(arrow_columns(COLUMNS[name]), flat) as rows:
+            with self.holding(COLUMNS[name], flat) as rows:
                 self.append(name, f"FROM {rows}")
 
     @contextmanager
-    def holding(self, columns: dict[str, Any], flat: list[Any]) -> Iterator[str]:
+    def holding(self, columns: Mapping[str, str], flat: list[Any]) -> Iterator[str]:
         """Rows from Python, as something to put after FROM."""
+        if len(flat) <= _MOST_LITERALS:
+            lists = (
+                f"unnest([{', '.join(map(_constant, flat[at :: len(columns)]))}]::{kind}[]) "
+                f"AS {identifier(name)}"
+                for at, (name, kind) in enumerate(columns.items())
+            )
+            yield f"(SELECT {', '.join(lists)})"
+            return
         name = f"rows_{uuid.uuid4().hex}"
         self.connection.register(name, as_arrow(columns, flat))
         yield name
@@ -168,6 +165,12 @@ class Database:
     def _show(self, name: str) -> None:
         scan = self.project.lake.scan(self.tables[name])
         self.connection.execute(f"CREATE OR REPLACE VIEW {name} AS FROM {scan}")
+
+
+def _constant(value: str | bytes | int | None) -> str:
+    if isinstance(value, bytes):
+        return f"unhex('{value.hex()}')"
+    return "NULL" if value is None else literal(value) if isinstance(value, str) else str(value)
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from typing import Any
 
 import mmh3
-import pyarrow as pa
 
 from n3c_assets.acedb.models import Attribute
 from n3c_assets.acedb.rows import LINK
@@ -65,11 +64,10 @@ def add_locatables(database: Database, facts: Table) -> None:
         f"FILTER (role = '{role}') AS {role}"
         for role in _ROLES
     )
-    text = pa.string()
     with (
-        database.holding({"attribute": text, "role": text}, roles) as role_table,
-        database.holding({"attribute": text, "kind": text}, kinds) as kind_table,
-        database.holding({"object": pa.int64(), "hash": pa.int64()}, hashes) as hash_table,
+        database.holding({"attribute": "VARCHAR", "role": "VARCHAR"}, roles) as role_table,
+        database.holding({"attribute": "VARCHAR", "kind": "VARCHAR"}, kinds) as kind_table,
+        database.holding({"object": "BIGINT", "hash": "BIGINT"}, hashes) as hash_table,
     ):
         database.append(
             "_locatables",

@@ -8,7 +8,7 @@ from typing import Any
 from n3c_assets.acedb.models import Schema
 from n3c_assets.acedb.reading.sources import WORK
 from n3c_assets.acedb.rows import LINK, OWN, PLAIN, without_collection, write_rows
-from n3c_assets.acedb.store.database import DATASET, Counts, Database, Models, arrow_columns
+from n3c_assets.acedb.store.database import DATASET, Counts, Database, Models
 from n3c_assets.acedb.store.objects import LOADED, Changes, assemble, rows_of, tidy_after
 from n3c_assets.acedb.store.tables import COLUMNS, with_ends
 from n3c_assets.acedb.store.tree import Entry, Holder, add_by_stamp
@@ -89,11 +89,7 @@ def _merge(project: Project, batch: _Batch) -> _Merged:
         "_temp_components": changes.temp_ids,
     }
     return _Merged(
-        files={
-            n: write_rows(lake, DATASET, arrow_columns(COLUMNS[n]), f)
-            for n, f in written.items()
-            if f
-        },
+        files={n: write_rows(lake, DATASET, COLUMNS[n], f) for n, f in written.items() if f},
         next_id=next(changes.ids),
         counts=changes.counts(len(rows), added),
     )
@@ -120,6 +116,7 @@ def _arrivals(schema: Schema, rows: Iterable[tuple[Any, ...]]) -> dict[int, Hold
             txs=[tx],
             origin=origin,
             position=seq,
+            far_position=seq,
             temp_id=component,
             until=died,
         )

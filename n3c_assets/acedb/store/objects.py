@@ -13,7 +13,9 @@ from n3c_assets.acedb.store.tables import OPEN, VOID
 from n3c_assets.acedb.store.tree import Entry, Holder, copy_below
 
 # The columns that `assemble` takes, from rows in the order of their `fact`.
-LOADED = "fact, object, entity, attribute, slot, value, ref, tx, origin, position, until"
+LOADED = (
+    "fact, object, entity, attribute, slot, value, ref, tx, origin, position, far_position, until"
+)
 
 
 def assemble(schema: Schema, rows: Iterable[tuple[Any, ...]]) -> dict[int, Holder]:
@@ -21,7 +23,7 @@ def assemble(schema: Schema, rows: Iterable[tuple[Any, ...]]) -> dict[int, Holde
     components: dict[int, Entry] = {}
     placed: list[tuple[int, int, Entry]] = []
     nowhere = Holder()
-    for fact, owner, entity, name, slot, value, ref, tx, origin, position, until in rows:
+    for fact, owner, entity, name, slot, value, ref, tx, origin, position, far, until in rows:
         if slot >= 0:
             # Read as of some time, a component's values stop at the first that came later.
             component = components.get(entity)
@@ -39,6 +41,7 @@ def assemble(schema: Schema, rows: Iterable[tuple[Any, ...]]) -> dict[int, Holde
             txs=[tx],
             origin=origin,
             position=position,
+            far_position=far,
             facts=[fact],
             until=until,
             stored_until=until,
@@ -140,7 +143,7 @@ class Changes:
         entry.facts.append(next(self.ids))
         text, ref = (None, value) if isinstance(value, int) else (value, None)
         self.facts += (entry.facts[-1], owner, entity, name, slot, text, ref)
-        self.facts += (entry.txs[max(slot, 0)], entry.origin, entry.position)
+        self.facts += (entry.txs[max(slot, 0)], entry.origin, entry.position, entry.far_position)
         self.rows += 1
 
 

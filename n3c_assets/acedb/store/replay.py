@@ -6,8 +6,6 @@ removed, which is done here in SQL. The others go to `merging`, which knows ACeD
 
 from typing import Any
 
-import pyarrow as pa
-
 from n3c_assets.acedb.rows import FOREIGN, LINK, OWN
 from n3c_assets.acedb.store.database import Counts, Database
 from n3c_assets.acedb.store.merging import merge_log
@@ -17,8 +15,16 @@ from n3c_assets.acedb.store.transactions import record_stamps
 from n3c_assets.core.engine import scalar
 from n3c_assets.core.lake import StoredFile
 from n3c_assets.core.sql import file_literal, literal, literals
+from n3c_assets.core.tasks import progress
 
-_WORK_TABLES = ("resolved", "distinct_facts", "redundant", "intricate", "components")
+_WORK_TABLES = (
+    "resolved",
+    "distinct_facts",
+    "redundant",
+    "intricate",
+    "components",
+    "simple_objects",
+)
 
 
 def replay(
@@ -33,19 +39,12 @@ def replay(
     stamp = f"if(stamp = {literal(read_at)}, {literal(session)}, stamp)"
     _number_rows(database, "raw_names", name_files, stamp, "file_row_number")
     _number_rows(database, "raw_facts", fact_files, stamp, "row")
-    record_stamps(database, "SELECT stamp FROM raw_facts UNION ALL SELECT stamp FROM raw_names")
-    stamps = "JOIN (SELECT stamp, tx FROM transactions) USING (stamp)"
-    run(f"CREATE OR REPLACE VIEW log AS SELECT * FROM raw_facts {stamps}")
-    run(f"""CREATE OR REPLACE TABLE distinct_facts AS
-        SELECT entity, attribute, slot, value, ref, any_value(object) AS object, min(tx) AS tx,
-            min(seq) AS seq, coalesce(min(seq) FILTER (origin = {OWN}), min(seq)) AS position,
-            bit_or(origin) AS origin, any_value(head) AS head, any_value(unique_key) AS unique_key,
-            any_value(is_partial) AS is_partial, count(*)::INTEGER AS mentions
-        FROM log GROUP BY entity, attribute, slot, value, ref""")
-    resolve_names(database)
     facts_before = database.tables["_facts"]
-    _find_intricate(database)
-    _write_simple(database)
+    steps = (_drop_duplicates, resolve_names, _find_intricate, _write_simple)
+    with progress("Replaying", len(steps)) as advance:
+        for step in steps:
+            step(database)
+            advance(1)
     if scalar(database.connection, "SELECT count(*) FROM intricate"):
         query = f"""SELECT seq, o.entity AS object, nullif(log.entity, log.object) AS entity,
                 attribute, slot, value, r.entity AS ref, if(slot = {LINK}, ref, NULL) AS component,
@@ -73,6 +72,20 @@ def _number_rows(
         FROM read_parquet([{paths}], hive_partitioning = false)""")
 
 
+def _drop_duplicates(database: Database) -> None:
+    run = database.connection.execute
+    record_stamps(database, "SELECT stamp FROM raw_facts UNION ALL SELECT stamp FROM raw_names")
+    stamps = "JOIN (SELECT stamp, tx FROM transactions) USING (stamp)"
+    run(f"CREATE OR REPLACE VIEW log AS SELECT * FROM raw_facts {stamps}")
+    run(f"""CREATE OR REPLACE TABLE distinct_facts AS
+        SELECT entity, attribute, slot, value, ref, any_value(object) AS object, min(tx) AS tx,
+            min(seq) AS seq, coalesce(min(seq) FILTER (origin = {OWN}), min(seq)) AS position,
+            coalesce(min(seq) FILTER (origin = {FOREIGN}), min(seq)) AS far_position,
+            bit_or(origin) AS origin, any_value(head) AS head, any_value(unique_key) AS unique_key,
+            any_value(is_partial) AS is_partial, count(*)::INTEGER AS mentions
+        FROM log GROUP BY entity, attribute, slot, value, ref""")
+
+
 def _find_intricate(database: Database) -> None:
     run = database.connection.execute
     # The bare other end of an XREF with several values says nothing new, unless it is older.
@@ -94,7 +107,7 @@ def _find_intricate(database: Database) -> None:
         for branch in attribute.branches
         for part in (attribute.name, *branch)
     ]
-    columns = dict.fromkeys(("attribute", "fork", "branch"), pa.string())
+    columns = dict.fromkeys(("attribute", "fork", "branch"), "VARCHAR")
     with database.holding(columns, branches) as unique_tags:
         run(f"""CREATE OR REPLACE TABLE intricate AS
             WITH entries AS NOT MATERIALIZED (
@@ -126,17 +139,26 @@ def _write_simple(database: Database) -> None:
     run, attributes = database.connection.execute, database.schema.attributes.values()
     run("""CREATE OR REPLACE VIEW simple_facts AS
         FROM distinct_facts ANTI JOIN intricate USING (object)""")
-    run("""CREATE OR REPLACE VIEW kept AS FROM simple_facts
-        ANTI JOIN redundant ON ref = component ANTI JOIN redundant r ON entity = r.component""")
     run(f"""CREATE OR REPLACE TABLE components AS
-        SELECT ref AS key, seq AS entity, attribute, tx FROM kept WHERE slot = {LINK}""")
+        SELECT ref AS key, seq AS entity, attribute, tx FROM simple_facts
+        ANTI JOIN redundant ON ref = component WHERE slot = {LINK}""")
+    run("""CREATE OR REPLACE TABLE simple_objects AS
+        SELECT key, entity FROM resolved ANTI JOIN intricate ON key = object""")
+    # The one filter, which drops redundant components, reads every join. DuckDB cannot push it
+    # down, take the facts for few, and hold them all in a hash table.
     written = database.append(
         "_facts",
         f"""SELECT seq AS fact, o.entity AS object, coalesce(c.entity, o.entity) AS entity,
-            kept.attribute, slot, value, if(slot = {LINK}, seq, r.entity) AS ref, kept.tx, origin,
-            position
-        FROM kept JOIN resolved o ON o.key = object LEFT JOIN components c ON c.key = kept.entity
-        LEFT JOIN resolved r ON r.key = ref ORDER BY object, fact""",
+            f.attribute, slot, value, if(slot = {LINK}, seq, r.entity) AS ref, f.tx, origin,
+            position, far_position
+        FROM distinct_facts f
+        JOIN simple_objects o ON o.key = f.object
+        LEFT JOIN components c ON c.key = nullif(f.entity, f.object)
+        LEFT JOIN resolved r ON r.key = if(slot = {LINK}, NULL, f.ref)
+        LEFT JOIN redundant ON component = if(head IS NULL, NULL, f.ref)
+        WHERE if(r.entity IS NULL AND component IS NOT NULL, false,
+            f.entity = f.object OR c.entity IS NOT NULL)
+        ORDER BY object, fact""",
     )
     two_ended = literals(["", *(a.name for a in attributes if a.inbound)])
     lightweight = literals(["", *(a.name for a in attributes if a.is_lightweight)])

@@ -34,6 +34,7 @@ COLUMNS = {
         "tx": _ID,
         "origin": "TINYINT",
         "position": _ID,
+        "far_position": _ID,
     },
     "_retractions": {"fact": _ID, "until": _ID},
     "_locatables": {

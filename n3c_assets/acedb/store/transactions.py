@@ -10,8 +10,6 @@ import time
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
-import pyarrow as pa
-
 from n3c_assets.acedb.settings import AceSettings
 from n3c_assets.acedb.store.database import Database
 from n3c_assets.core.engine import scalar
@@ -30,9 +28,17 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        # A container's user often has a number and no name.
+        return "n3c"
+
+
 def session_stamp(project: Project, milliseconds: int) -> str:
     """The stamp of lines that have none."""
-    curator = project.settings(AceSettings).curator or getpass.getuser()
+    curator = project.settings(AceSettings).curator or _login_name()
     moment = _EPOCH + timedelta(milliseconds=milliseconds)
     user = re.sub(r"[^\w.@-]", "_", curator)
     return f"{moment:%Y-%m-%d_%H:%M:%S}.{milliseconds % 1000:03}_{user}"
@@ -69,7 +75,7 @@ def record_stamps(database: Database, stamps: str) -> None:
 
 
 def transactions_for(database: Database, stamps: Iterable[str]) -> dict[str, int]:
-    with database.holding({"stamp": pa.string()}, list(stamps)) as wanted:
+    with database.holding({"stamp": "VARCHAR"}, list(stamps)) as wanted:
         record_stamps(database, f"FROM {wanted}")
         return dict(
             database.rows(f"SELECT stamp, tx FROM transactions SEMI JOIN {wanted} USING (stamp)")

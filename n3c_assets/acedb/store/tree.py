@@ -4,17 +4,20 @@ An entry is a tag with its values. A component's entry holds further entries: th
 Values that begin alike share their first nodes, so `Tag a` and `Tag a b` are one entry.
 """
 
+from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 from n3c_assets.acedb.models import Attribute
 from n3c_assets.acedb.models.schema import Value
-from n3c_assets.acedb.rows import OWN
+from n3c_assets.acedb.rows import FOREIGN, OWN
 from n3c_assets.acedb.store.tables import OPEN
 
 # From a value to the next node. Under None is the entry whose values end here.
 Node = dict[Value | None, Any]
+_END = itemgetter(0)
 
 
 @dataclass(slots=True, eq=False)
@@ -51,8 +54,9 @@ class Entry(Holder):
     # The transaction of each value, or of the tag if there is none.
     txs: list[int]
     origin: int = OWN
-    # Entries are shown in this order.
+    # The order in which entries are shown: in their object, and at the other end of an XREF.
     position: int = 0
+    far_position: int = 0
     temp_id: bytes | None = None
     # The rows that hold it, their `until`, and whether they must be written again.
     facts: list[int] = field(default_factory=list)
@@ -63,11 +67,18 @@ class Entry(Holder):
     def order(self) -> tuple[bool, int]:
         return not self.origin & OWN, self.position
 
+    @property
+    def key(self) -> list[Value]:
+        return self.values[: self.attribute.key_length]
+
     def end(self, tx: int, ended: list["Entry"]) -> None:
         if tx >= self.until:
             return
         if self.until == OPEN:
-            self.parent.groups[self.attribute].retire(self, tx)
+            group = self.parent.groups[self.attribute]
+            group.remove(self)
+            self.until = tx
+            group.index(self)
             ended.append(self)
         self.until = tx
         for child in self.entries():
@@ -77,12 +88,13 @@ class Entry(Holder):
 class Group:
     """The entries of one attribute, past and present."""
 
-    __slots__ = ("_root", "entries", "latest")
+    __slots__ = ("_past", "_root", "entries", "has_stored_past")
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
-        # Past entries matter only to an addition that is no later than this.
-        self.latest = -OPEN
+        self.has_stored_past = False
+        # Past entries with their ends, in order: by each start of their keys, and by whole keys.
+        self._past: dict[tuple[Value | None, ...], list[tuple[int, Entry]]] = {}
         # The current entries by their values, indexed when first needed.
         self._root: Node | None = None
 
@@ -103,16 +115,18 @@ class Group:
 
     def index(self, entry: Entry) -> None:
         if entry.until != OPEN:
-            self.latest = max(self.latest, entry.until)
+            self.has_stored_past |= entry.stored_until != OPEN
+            key = tuple(entry.key)
+            for start in (*(key[:length] for length in range(len(key) + 1)), (*key, None)):
+                insort(self._past.setdefault(start, []), (entry.until, entry), key=_END)
             return
         node = self.node()
         for value in entry.values:
             node = node.setdefault(value, {})
         node[None] = entry
 
-    def retire(self, entry: Entry, tx: int) -> None:
+    def remove(self, entry: Entry) -> None:
         nodes = [self.node()]
-        self.latest = max(self.latest, tx)
         for value in entry.values:
             nodes.append(nodes[-1][value])
         del nodes[-1][None]
@@ -120,9 +134,15 @@ class Group:
             if not nodes[depth]:
                 del nodes[depth - 1][entry.values[depth - 1]]
 
-    def past(self, since: int) -> list[Entry]:
+    def past(self, since: int, key: Sequence[Value] = ()) -> list[Entry]:
+        """The entries that ended no earlier than this, and whose keys overlap this one."""
         self.node()
-        return [e for e in self.entries if since <= e.until < OPEN] if since <= self.latest else []
+        if not self._past:
+            return []
+        starts = (tuple(key), *((*key[:length], None) for length in range(len(key))))
+        lists = (self._past.get(start, []) for start in starts)
+        found = (pair for pairs in lists for pair in pairs[bisect_left(pairs, since, key=_END) :])
+        return [entry for _, entry in found if since <= entry.until]
 
 
 def add_by_stamp(new: Entry, ended: list[Entry]) -> Entry:
@@ -131,10 +151,12 @@ def add_by_stamp(new: Entry, ended: list[Entry]) -> Entry:
     later = [theirs for _, theirs, ours in rivals if theirs > ours]
     new.until = min([new.until, new.parent.until, *later])
     when = max(new.txs)
-    same = _same_live(new) if new.until == OPEN or not later else None
+    same = None if later else _same_live(new)
+    group = new.parent.group(new.attribute)
+    ties_count = group.has_stored_past or new.until != OPEN
     past = [
         entry
-        for entry in new.parent.group(new.attribute).past(when)
+        for entry in group.past(when if ties_count else when + 1, new.key)
         if _overlap(entry, new)
         and entry.txs[0] <= new.until
         # Within one stamp, A then B then A leaves A; but an earlier import has had its say.
@@ -152,7 +174,11 @@ def add_in_order(new: Entry, now: int, ended: list[Entry]) -> Entry:
     """Add an entry from a patch, where the last line wins."""
     same = _same_live(new)
     rivals = list(_rivals(new))
-    past = (e for e in new.parent.group(new.attribute).past(max(new.txs) + 1) if _overlap(e, new))
+    past = (
+        e
+        for e in new.parent.group(new.attribute).past(max(new.txs) + 1, new.key)
+        if _overlap(e, new)
+    )
     is_outdated = any(theirs > ours for _, theirs, ours in rivals) or any(past)
     if is_outdated:
         # Its own stamp would put it before what it overrules.
@@ -175,6 +201,7 @@ def copied(entry: Entry, parent: Holder, since: int) -> Entry:
         txs=[max(tx, since) for tx in entry.txs],
         origin=entry.origin,
         position=entry.position,
+        far_position=entry.far_position,
     )
 
 
@@ -207,10 +234,11 @@ def _fork(old: Entry, new: Entry) -> int | None:
 
 
 def _excludes(new: Entry, at: int, other: Value) -> bool:
-    if at:
-        # A REPEAT is one run of values, which is replaced as a whole only if the first is UNIQUE.
-        return new.attribute.slot_after(new.values[: min(at, len(new.attribute.slots))]).unique
-    return new.attribute.slots[0].unique and new.attribute.excludes(other, new.values[0])
+    return _is_unique(new, at) and (at > 0 or new.attribute.excludes(other, new.values[0]))
+
+
+def _is_unique(new: Entry, at: int) -> bool:
+    return new.attribute.slot_after(new.values[: min(at, len(new.attribute.slots))]).unique
 
 
 def _rivals(new: Entry) -> Iterator[tuple[Entry, int, int]]:
@@ -218,19 +246,19 @@ def _rivals(new: Entry) -> Iterator[tuple[Entry, int, int]]:
     groups = new.parent.groups
     for attribute in new.attribute.rivals:
         if attribute in groups:
-            for entry in (*new.parent.live(attribute), *groups[attribute].past(new.txs[0])):
+            for entry in (*new.parent.live(attribute), *groups[attribute].past(new.txs[0] + 1)):
                 yield entry, entry.txs[0], new.txs[0]
     group = groups.get(new.attribute)
     if group is None or not new.attribute.has_unique_slot:
         return
     node = group.node()
     for at, value in enumerate(new.values):
-        if at >= new.attribute.key_length:
+        if _is_unique(new, at):
             for other, following in node.items():
                 if other is not None and other != value and _excludes(new, at, other):
                     yield from ((entry, entry.txs[at], new.txs[at]) for entry in _below(following))
         node = node.get(value, {})
-    for entry in group.past(min(new.txs)):
+    for entry in group.past(min(new.txs) + 1, new.key):
         if (fork := _fork(entry, new)) is not None:
             yield entry, entry.txs[fork], new.txs[fork]
 
@@ -270,11 +298,13 @@ def _merge(old: Entry, new: Entry, ended: list[Entry]) -> Entry:
     if is_longer:
         group = old.parent.group(old.attribute)
         if old.until == OPEN:
-            group.retire(old, -OPEN)
+            group.remove(old)
         old.values, old.temp_id = new.values, new.temp_id
         group.index(old)
     if new.origin & OWN and not old.origin & OWN:
         old.position = new.position
+    if new.origin & FOREIGN and not old.origin & FOREIGN:
+        old.far_position = new.far_position
     old.origin |= new.origin
     old.is_changed |= (old.txs, old.origin) != before
     return old
