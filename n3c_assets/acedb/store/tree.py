@@ -185,7 +185,11 @@ def add_in_order(new: Entry, now: int, ended: list[Entry]) -> Entry:
         new.txs = [now] * len(new.txs)
     for rival in [rival for rival, _, _ in rivals if rival.until == OPEN]:
         rival.end(max(new.txs), ended)
-    return _merge(same, new, ended) if same else _insert(new)
+    if same is None:
+        return _insert(new)
+    # Saying it again from the XREF's other end must not change how the past reads.
+    new.origin = same.origin
+    return _merge(same, new, ended)
 
 
 def has_rival(new: Entry) -> bool:
