@@ -159,23 +159,26 @@ def _found(
 
 def _remapping_findings(connection: Connection) -> list[Finding]:
     query = """
-        SELECT source_table, 'remapped_concepts', 'had their concept replaced by a standard one',
-            sum(rows) FROM routes JOIN parts USING (part)
+        SELECT source_table, 'remapped_concepts', 'row',
+            'whose concept was replaced by a standard one', sum(rows)
+        FROM routes JOIN parts USING (part)
         WHERE slot = 0 AND concept_id NOT IN (0, sent_concept_id) GROUP BY ALL
-        UNION ALL SELECT source_table, 'moved_rows', 'went to ' || omop_table, sum(rows)
-        FROM routes JOIN parts USING (part) WHERE omop_table <> implied_table GROUP BY ALL
-        UNION ALL SELECT source_table, 'unknown_concepts',
-            'keep a concept that the vocabulary lacks in ' || name, sum(rows)
+        UNION ALL SELECT source_table, 'moved_rows', 'row',
+            'that went to ' || string_agg(DISTINCT omop_table, ', ' ORDER BY omop_table), sum(rows)
+        FROM routes JOIN parts USING (part) WHERE omop_table <> implied_table GROUP BY 1
+        UNION ALL SELECT source_table, 'unknown_concepts', 'value',
+            'that the vocabulary lacks, kept as sent, in '
+                || string_agg(DISTINCT name, ', ' ORDER BY name), sum(rows)
         FROM others JOIN parts USING (part) JOIN resolved USING (sent_concept_id)
-        WHERE implied_table = 'other' AND concept_id <> 0 AND NOT is_known GROUP BY ALL
+        WHERE implied_table = 'other' AND concept_id <> 0 AND NOT is_known GROUP BY 1
         ORDER BY ALL"""
     return [
         Finding(
             severity="info",
             rule=rule,
-            message=f"{counted(rows, 'row')} of {table} {what}.",
+            message=f"{table} has {counted(count, noun)} {what}.",
             table=table,
-            count=rows,
+            count=count,
         )
-        for table, rule, what, rows in connection.execute(query).fetchall()
+        for table, rule, noun, what, count in connection.execute(query).fetchall()
     ]

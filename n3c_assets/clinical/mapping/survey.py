@@ -73,6 +73,8 @@ def _counts(number: int, surveyed: Surveyed) -> str:
     part = surveyed.part
     values = {"implied_table": literal(part.table), "system": "''"} | surveyed.code_key()
     values |= {n: n for n in ("unit_source_value", "answer_code") if n in surveyed.columns}
+    if "unit_source_value" in values and "unit_concept_id" in surveyed.columns:
+        values["unit_source_value"] = "if(unit_concept_id <> 0, NULL, unit_source_value)"
     types = dict.fromkeys(
         ("implied_table", "system", "code", "unit_source_value", "answer_code"), "VARCHAR"
     ) | {"concept_id": "BIGINT"}

@@ -18,9 +18,9 @@ FILE = "unmapped_codes"
 UNITS = "unit"
 _COLUMNS = ("source_vocabulary_id", "source_code", "target_concept_id", "frequency", "source_table")
 _MESSAGES = {
-    "unmapped_codes": "have a code with no standard concept, and keep concept 0",
-    "unknown_concepts": "have a concept that the vocabulary lacks, which is kept as sent",
-    "unmapped_units": "have a unit that is no known UCUM code",
+    "unmapped_codes": "a code that has no standard concept, kept with concept 0",
+    "unknown_concepts": "a concept that the vocabulary lacks, kept as sent",
+    "unmapped_units": "a unit that is no known UCUM code",
 }
 
 
@@ -41,7 +41,7 @@ def list_unmapped(
         UNION ALL SELECT 'unmapped_units', source_table, {literal(UNITS)}, unit_source_value,
             sum(rows)::BIGINT
         FROM surveyed JOIN parts USING (part) ANTI JOIN units USING (unit_source_value)
-        WHERE unit_source_value IS NOT NULL GROUP BY ALL"""
+        WHERE is_event AND unit_source_value IS NOT NULL GROUP BY ALL"""
     )
     totals = """SELECT rule, source_table, count(*) AS codes, sum(frequency) AS rows
         FROM unmapped GROUP BY ALL ORDER BY ALL"""
@@ -49,7 +49,7 @@ def list_unmapped(
         Finding(
             severity="info",
             rule=total["rule"],
-            message=f"{counted(total['rows'], 'row')} of {total['source_table']} "
+            message=f"{total['source_table']} has {counted(total['rows'], 'row')} with "
             f"{_MESSAGES[total['rule']]} ({total['codes']:,} distinct).",
             remedy="`n3c vocab unmapped` lists them.",
             table=total["source_table"],

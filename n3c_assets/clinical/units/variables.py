@@ -56,7 +56,12 @@ def load_variables(project: Project) -> Variables:
         rows[row["variable"]] |= row
     for path in settings.unit_variables:
         for row in configured_rows(project, path, _VARIABLE, ("variable", "unit")):
-            name, unit = _name(row), _unit(row["unit"] or "").code
+            if not _name(row) or not row["unit"]:
+                raise InputError(
+                    f"{path.name} line {row['_line']} needs a variable and a unit.",
+                    "Correct that row.",
+                )
+            name, unit = _name(row), _unit(row["unit"]).code
             # Reference values and bridges hold only in the unit that they were given in.
             kept = rows[name] if rows.get(name, {}).get("unit") == unit else {}
             rows[name] = kept | {k: v for k, v in row.items() if v is not None} | {"unit": unit}
