@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from n3c_assets.core.errors import N3cError
 from n3c_assets.core.findings import Finding
+from n3c_assets.core.lake import Dataset
 from n3c_assets.core.project import Project
 from n3c_assets.search.catalogue import Recipe
 from n3c_assets.search.documents import (
@@ -21,7 +22,13 @@ from n3c_assets.search.documents import (
 from n3c_assets.search.settings import SearchSettings
 from n3c_assets.search.sources import tube
 from n3c_assets.search.sources.opening import Source, open_source
-from n3c_assets.search.storage import annotate, built_datasets, discard_unused, store
+from n3c_assets.search.storage import (
+    abandoned_names,
+    annotate,
+    built_datasets,
+    discard_unused,
+    store,
+)
 
 if TYPE_CHECKING:
     from n3c_assets.search.server.client import Server
@@ -69,6 +76,12 @@ def _serve(
         publish(server, indices, source.fingerprint, source.changed_at)
     remove_old_versions(server, [index.name for index in indices], keep)
     return is_stale
+
+
+def _remove_abandoned(project: Project, server: "Server", stored: Dataset) -> None:
+    from n3c_assets.search.server.publishing import remove_all_versions
+
+    remove_all_versions(server, abandoned_names(project, stored))
 
 
 def build_alone(
@@ -119,7 +132,10 @@ def refresh(
         if server:
             is_stale = not _is_serving(server, source) or force
             # Noted before the load, so that a withdrawal knows where to look after a kill.
-            stored = annotate(project, stored, served_at=server.address)
+            names = sorted({*stored.meta["served_names"], *stored.tables})
+            stored = annotate(project, stored, served_at=server.address, served_names=names)
+            if stored.meta["must_erase"]:
+                _remove_abandoned(project, server, stored)
             keep = 0 if stored.meta["must_erase"] else server.settings.keep_versions
             loaded = _serve(server, source, indices, is_stale, keep)
             annotate(project, stored, must_erase=False)

@@ -44,6 +44,8 @@ class StoredNotes(Record):
     lake_mapping: str = ""
     # The server that was last given these documents.
     served_at: str = ""
+    # Every index that it was ever given, since one may have left the mapping.
+    served_names: list[str] = []
     # Whether that server may still hold documents that were withdrawn.
     must_erase: bool = False
 

@@ -4,6 +4,8 @@ from n3c_assets.core.lake import Contents, Dataset
 from n3c_assets.core.project import Project
 from n3c_assets.search.catalogue import Recipe
 
+_ABOUT_THE_SERVER = ("served_at", "served_names", "must_erase")
+
 
 def built_datasets(project: Project) -> list[Dataset]:
     return list(project.lake.currents(project.lake.names("search/")).values())
@@ -12,12 +14,18 @@ def built_datasets(project: Project) -> list[Dataset]:
 def store(project: Project, recipe: Recipe, contents: Contents) -> Dataset:
     """Publish new documents. The version before stays, for queries that are reading it."""
     before = project.lake.current(recipe.dataset)
-    carried = {key: before.meta[key] for key in ("served_at", "must_erase")} if before else {}
+    carried = {key: before.meta[key] for key in _ABOUT_THE_SERVER} if before else {}
     meta = contents.meta | carried
     stored = project.lake.publish(recipe.dataset, Contents(tables=contents.tables, meta=meta))
     discard_unused(project, stored, *filter(None, [before]))
     _take_over(project, stored)
     return stored
+
+
+def abandoned_names(project: Project, stored: Dataset) -> set[str]:
+    """Indices that this mapping once put on its server, and that no mapping keeps fresh there."""
+    fresh = (d for d in built_datasets(project) if d.meta["served_at"] == stored.meta["served_at"])
+    return set(stored.meta["served_names"]).difference(*(dataset.tables for dataset in fresh))
 
 
 def annotate(project: Project, stored: Dataset, **notes: object) -> Dataset:

@@ -115,6 +115,16 @@ def test_a_server_that_goes_away_keeps_serving_and_takes_the_retry(
     assert pending_change(project, recipe) is None
 
 
+def test_a_withdrawal_deletes_an_index_that_has_left_its_mapping(project, server, url):
+    refresh(project, publish_clinic(project, 3), url)
+    refresh(project, patients(project, 3), url)
+    assert len(documents(server, "clinic_visit")) == 3
+    patients(project, 2)
+    erase_withdrawn(project)
+    assert server.get("/clinic_visit*").json() == {}
+    assert len(documents(server, "clinic_patient")) == 2
+
+
 def test_a_withdrawal_that_missed_the_server_is_finished_by_the_next_load(project, server, relay):
     refresh(project, patients(project, 3), relay.url)
     recipe = patients(project, 2)

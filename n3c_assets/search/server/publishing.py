@@ -151,3 +151,11 @@ def remove_old_versions(server: Server, names: Iterable[str], keep: int) -> None
         for version in earlier:
             if version not in kept and alias not in version.aliases:
                 server.request("DELETE", f"/{version.name}?ignore_unavailable=true")
+
+
+def remove_all_versions(server: Server, names: Iterable[str]) -> None:
+    """Delete our own versions of these indices, also those that are serving."""
+    for alias in _aliases(names):
+        for version in _survey(server, alias):
+            if version.fingerprint and version.version_of(alias) >= 0:
+                server.request("DELETE", f"/{version.name}?ignore_unavailable=true")
