@@ -79,6 +79,15 @@ def test_only_the_harvest_job_calls_ncbi(project, eutils):
     assert sql(project, "SELECT sum(experiments) FROM entrez.ranking") == [(100,)]
 
 
+def test_an_empty_project_and_a_leftover_partition_succeed(configured):
+    project = configured(queries={})
+    everything = dg.Definitions(assets=PIPELINE.assets, jobs=[dg.define_asset_job("all")])
+    run = run_job(project, everything, "all", partition_key="removed")
+    failed = [check.check_name for check in run.get_asset_check_evaluations() if not check.passed]
+    assert (run.success, failed) == (True, ["complete"])
+    assert sql(project, "SELECT count(*) FROM entrez.ranking, entrez.records") == [(0,)]
+
+
 def test_a_dropped_file_starts_a_run(configured, monkeypatch):
     monkeypatch.setenv("N3C_DROP__SETTLE_SECONDS", "0")
     project = configured(drop_folder="entrez")
