@@ -18,7 +18,9 @@ _MOST_LINES = 30
 
 
 def _named(finding: Finding) -> str:
-    """A finding without its message, which has counts."""
+    """A finding without its message, unless that is about the zip and so counts no patients."""
+    if finding.rule == Outcome.REFUSED:
+        return finding.message
     title = RULES[finding.rule].title if finding.rule in RULES else finding.rule.replace("_", " ")
     title = "Quarantined rows" if finding.rule == "quarantined_rows" else title
     return f"{title[0].upper()}{title[1:]}{f' in {finding.table}' if finding.table else ''}"
