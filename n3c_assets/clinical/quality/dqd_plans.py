@@ -140,24 +140,32 @@ def _foreign_key(database: Database, check: Check) -> Plan:
     return Plan(Count(check.table, where, link, by, only_if_filled=check.field), Count(check.table))
 
 
-def _concepts_where(database: Database, check: Check, test: str, *columns: str) -> Count:
+def _concept_join(database: Database, check: Check, *columns: str) -> Join:
     outputs = [_any(database, "concept", column) for column in columns]
-    link = join(database, check.table, check.field, "concept", "concept_id", *outputs)
+    return join(database, check.table, check.field, "concept", "concept_id", *outputs)
+
+
+def _concepts_where(database: Database, check: Check, link: Join, test: str) -> Count:
     nonzero = f"t.{_number(database, check.table, check.field)} <> 0 AND {link.matched}"
     where = f"{nonzero} AND ({test})"
     return Count(check.table, where, link, (check.field,), only_if_filled=check.field)
 
 
 def _concept_attribute(column: str, database: Database, check: Check) -> Plan:
-    differs = f"{column} <> {literal(check.argument)}"
-    return Plan(_concepts_where(database, check, differs, column), Count(check.table))
+    link = _concept_join(database, check, column)
+    differs = f"{link.alias}.{column} <> {literal(check.argument)}"
+    return Plan(_concepts_where(database, check, link, differs), Count(check.table))
 
 
-NOT_STANDARD = "standard_concept IS DISTINCT FROM 'S' OR invalid_reason IS NOT NULL"
+def is_not_standard(concept: str) -> str:
+    return (
+        f"{concept}.standard_concept IS DISTINCT FROM 'S' OR {concept}.invalid_reason IS NOT NULL"
+    )
 
 
 def _standard_concept(database: Database, check: Check) -> Plan:
-    violated = _concepts_where(database, check, NOT_STANDARD, "standard_concept", "invalid_reason")
+    link = _concept_join(database, check, "standard_concept", "invalid_reason")
+    violated = _concepts_where(database, check, link, is_not_standard(link.alias))
     return Plan(violated, filled(check.table, check.field))
 
 

@@ -11,7 +11,7 @@ from n3c_assets.clinical.catalogue import CLINICAL_TABLES, TABLES, catalogue_row
 from n3c_assets.clinical.quality.counts import Count, Plan, filled, join, name_of, repeats
 from n3c_assets.clinical.quality.database import NO_VOCABULARY, CannotRunError, Database
 from n3c_assets.clinical.quality.dqd_checks import columns_of
-from n3c_assets.clinical.quality.dqd_plans import NOT_STANDARD, Planner, is_no_integer
+from n3c_assets.clinical.quality.dqd_plans import Planner, is_no_integer, is_not_standard
 from n3c_assets.clinical.quality.rules import Check, default_check
 from n3c_assets.clinical.quality.settings import QualitySettings
 from n3c_assets.core.tables.spellings import plain_value, quick_cast
@@ -119,9 +119,8 @@ def _several_deaths(database: Database, check: Check) -> Plan:
 def _concept_shares(database: Database, check: Check) -> Plan:
     concept = value(database, check.table, check.field)
     zero = f"coalesce({concept}, 0) = 0"
-    non_standard = (
-        f"{concept} <> 0 AND {concept} IN (SELECT concept_id FROM concept WHERE {NOT_STANDARD})"
-    )
+    listed = f"SELECT concept_id FROM concept WHERE {is_not_standard('concept')}"
+    non_standard = f"{concept} <> 0 AND {concept} IN ({listed})"
     unknown = (
         f"{concept} <> 0 AND {concept} NOT IN "
         "(SELECT concept_id FROM concept WHERE concept_id IS NOT NULL)"

@@ -65,9 +65,10 @@ def test_each_query_lists_as_many_rows_as_dqd_counted(reference_data, monkeypatc
         )
         if count not in ("", "0")
     }
-    # The first and the last check of each rule stand for the rest.
-    found = [c for c in dqd_checks("5.4") if (c.rule.name, *c[1:4]) in violated]
-    sample = [c for order in (found, found[::-1]) for c in {c.rule: c for c in order}.values()]
+    # One check of each rule on each table stands for the rest.
+    sample = list(
+        {c[:2]: c for c in dqd_checks("5.4") if (c.rule.name, *c[1:4]) in violated}.values()
+    )
     monkeypatch.setattr("benchmarks.query_per_check.dqd_checks", lambda _: sample)
     counts = counts_one_by_one(reference_data / "omop" / f"{DAMAGED}.zip", "5.4")
 
