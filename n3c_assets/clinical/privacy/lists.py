@@ -12,6 +12,7 @@ from n3c_assets.core.errors import InputError
 from n3c_assets.core.lake import Record
 from n3c_assets.core.project import Project
 from n3c_assets.core.tables import ColumnType, read_rows
+from n3c_assets.core.text import printable
 
 _SENSITIVE_COLUMNS = {
     "concept_id": ColumnType.INTEGER,
@@ -76,6 +77,11 @@ def _read_list(
     required = types if len(types) == 1 else ()
     with project.connect() as connection, project.lake.scratch() as scratch:
         rows = read_rows(connection, path, scratch, types, required)
+    rows = [row for row in rows if any(str(row[n] or "").strip() for n in row if n != "_line")]
+    if not rows:
+        raise InputError(
+            f"{path.name} lists nothing.", f"Fill it, or remove privacy.{setting} from n3c.toml."
+        )
     return [row | {"_place": f"{path.name} line {row['_line']}"} for row in rows]
 
 
@@ -95,7 +101,7 @@ def _sensitive(row: Mapping[str, Any]) -> Sensitive:
                 "Name tables or domains, such as measurement or condition, or leave it empty.",
             )
         tables += named
-    reason = (row["removal_reason"] or "").strip() or "sensitive concept"
+    reason = printable(" ".join((row["removal_reason"] or "").split())) or "sensitive concept"
     return Sensitive(row["concept_id"] or None, source_value, tuple(tables), reason)
 
 

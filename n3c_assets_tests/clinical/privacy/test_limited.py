@@ -42,7 +42,7 @@ def centre(tmp_path_factory):
         f"{SECRET};;;never event\n;Y65.53;condition, observation;never event\n{SECRET_VISIT};;;\n"
         "8657;;person;\n"
     )
-    (folder / "tribal.csv").write_text("zip\n86515\n2649\n")
+    (folder / "tribal.csv").write_text("zip\n86515\n  \n2649\n")
     (folder / "text.csv").write_text("text\nour own label\n")
     names = {"sensitive_concepts": "sensitive", "tribal_zips": "tribal", "allowed_text": "text"}
     icd = {"domain": "Condition", "vocabulary": "ICD10CM"}
@@ -161,6 +161,7 @@ def test_a_new_list_reaches_what_is_already_released(tmp_path, monkeypatch, is_h
         ("tribal_zips", "code\n86515\n", "no column zip"),
         ("sensitive_concepts", "id\n5\n", "line 2 has no concept_id"),
         ("sensitive_concepts", "concept_id,domains\n5,labs\n", "labs is no OMOP table"),
+        ("sensitive_concepts", "concept_id\n", "lists nothing"),
         ("allowed_text", None, "not a file"),
     ],
 )
