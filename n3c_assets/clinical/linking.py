@@ -18,6 +18,9 @@ from n3c_assets.core.sql import identifier, literal, union_all
 
 # The key map for links whose table varies.
 EVENTS = "events"
+# No rows. DuckDB holds a join's smaller side in memory, and it underestimates mapped events. With
+# this added they stream past the key maps instead of spilling.
+_SEEMINGLY_HUGE = "SELECT range AS _line FROM range(10_000_000_000) LIMIT (SELECT 0)"
 LINKED_TABLES = {c.link for table in CLINICAL_TABLES.values() for c in table.links if c.link}
 
 
@@ -213,6 +216,7 @@ def _linked_rows(
     values["_cleared_links"] = " + ".join(cleared)
     types = {name: kind.sql for name, kind in table.types.items()} | _LINEAGE
     columns = (f"({values.get(n, 'NULL')})::{kind} AS {identifier(n)}" for n, kind in types.items())
+    rows = union_all([rows, _SEEMINGLY_HUGE]) if joins else rows
     return f"SELECT {', '.join(columns)} FROM ({rows}) AS staged {' '.join(joins)}"
 
 

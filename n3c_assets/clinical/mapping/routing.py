@@ -112,8 +112,7 @@ def _with_routes(surveyed: Surveyed, route: Route) -> str:
     if isinstance(part, Events) and part.codes_from:
         codes = f"sent.{part.codes_from}"
         query = query.replace(codes, f"(FROM {codes} AS event SEMI JOIN {routes})")
-    # DuckDB expects few rows from an inner join, and would then hold them all in memory to link.
-    return f"({query}) AS event LEFT JOIN {routes} WHERE coalesce(route.slot, -1) >= 0"
+    return f"({query}) AS event JOIN {routes}"
 
 
 def _add_concepts(values: dict[str, str], sends_concepts: bool) -> None:
