@@ -50,8 +50,10 @@ def test_parquet_gives_the_same_as_csv(reference_data, tmp_path):
             target = path.with_suffix(".parquet")
             duckdb.execute(f"COPY (FROM read_csv('{path}', sample_size = -1)) TO '{target}'")
         path.unlink()
+    files = {path: path.read_bytes() for path in tmp_path.iterdir()}
     checked = check_extract(Request(tmp_path))
 
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == files
     assert as_reference(checked.dq_result) == reference(reference_data, DAMAGED)
     refused = {balance.table: balance.quarantined for balance in checked.verdict.balances}
     assert (refused["person"], refused["measurement"]) == (3, 225)

@@ -9,6 +9,7 @@ from n3c_assets.clinical.quality.offenders import offending_lines
 from n3c_assets.clinical.releases.parts import release_site
 from n3c_assets.clinical.stages import convert_site, parse_site, receive
 from n3c_assets.clinical.submissions import current_submission
+from n3c_assets.clinical.vocabulary import load_vocabulary
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
 from n3c_assets_tests.clinical.extracts import measurement, rows, rules, visit, write_zip
@@ -30,6 +31,21 @@ def convert(project, site, tmp_path):
 
 def message(verdict, rule):
     return next(finding.message for finding in verdict.findings if finding.rule == rule)
+
+
+def test_synthea_passes_with_no_vocabulary_and_with_its_own(project, site, reference_data):
+    path = reference_data / "omop" / "Synthea27Nj_5.4.zip"
+    receive(project, site, path)
+    parse_site(project, site)
+    for has_vocabulary in (False, True):
+        if has_vocabulary:
+            load_vocabulary(project, path)
+        convert_site(project, site)
+        verdict = judge_site(project, site)
+
+        assert verdict.outcome == "passed"
+        assert ("no_vocabulary" in rules(verdict, "warn")) != has_vocabulary
+    assert release_site(project, site).tables["person"].rows == 28
 
 
 def test_drift_against_the_last_release(project, site, submit, convert):
