@@ -31,7 +31,9 @@ def test_the_commands(ace, n3c, tmp_path):
     )
     assert "Nothing was changed" in run("patch", ace.file("-D Gene x"), status=1).stderr
     assert "Strain" not in run("export", "--as-of", "2001-06-01T12:00:00").stdout
-    (tmp_path / "all.csv").write_text('"Gene", "A\\/B"\n"Gene", "lost"\n"Worm", "w"\n')
+    (tmp_path / "all.csv").write_text(
+        '"Gene", "A\\/B"\nGene," ""a/b"""\n"Gene", "lost"\n"Worm", "w"\n'
+    )
     done = run("qa", tmp_path / "all.csv", status=1)
     rows = done.stdout.splitlines()
     assert rows[0] == "ACeDB,datomic,Missing,Added,Identical"

@@ -17,4 +17,4 @@ def test_an_acedb_database_is_the_same_on_a_cluster(s3, cluster, sent_calls, tmp
 
     assert spread.objects() == local.objects()
     assert "Identity Name Public_name x" in local.objects()["Gene WBGene00000001"]
-    assert {"_log_chunk", "_merge", "_render"} <= set(dict(sent_calls))
+    assert {"log_chunk", "merge", "render"} <= set(dict(sent_calls))

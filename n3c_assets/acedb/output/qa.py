@@ -112,7 +112,7 @@ def _catalogue_rows(database: Database, path: Path) -> Iterator[tuple[str, bytes
                 match = _CATALOGUE_LINE.fullmatch(text)
                 if not match or not match[2]:
                     raise LineError
-                name = unquote(match[2][0] + match[2][1:-1].replace('""', '"') + match[2][1:][-1:])
+                name = _catalogue_name(match[2])
                 model = database.schema.find_class(match[1])
                 key = object_key(model, name) if model else name.encode()
             except (LineError, UnicodeError):
@@ -122,3 +122,11 @@ def _catalogue_rows(database: Database, path: Path) -> Iterator[tuple[str, bytes
                 ) from None
             if model or (match[1].lower(), name.lower()) != ("class", "name"):
                 yield (model.name if model else match[1]), key
+
+
+def _catalogue_name(field: str) -> str:
+    """A spreadsheet saves ACeDB's quotes as part of the name, and quotes the whole again."""
+    inner = field[1:-1].replace('""', '"').strip(" ") if field[0] == '"' else field
+    if not inner:
+        raise LineError
+    return unquote(inner)
