@@ -11,6 +11,7 @@ from n3c_assets_tests.cluster.comparing import contents, is_only_names_and_setti
 DOMAINS = {
     "entrez": ("entrez", "flatten_page"),
     "search": ("search", "build_share"),
+    "acedb": ("ace", "log_chunk"),
     "biomarkers": ("biomarker_tables", "check_batch"),
 }
 

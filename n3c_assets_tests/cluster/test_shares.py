@@ -1,4 +1,7 @@
-"""A conversion that is split by person gives what a whole one does."""
+"""A conversion that is split by person gives what a whole one does.
+
+The other source models are compared in test_releases.py.
+"""
 
 import shutil
 
@@ -32,7 +35,7 @@ def convert_both_ways(project, site, archive, shares):
     return split
 
 
-@pytest.mark.parametrize("cdm", [Cdm.PCORNET, Cdm.ACT, Cdm.TRINETX, Cdm.PEDSNET])
+@pytest.mark.parametrize("cdm", [Cdm.TRINETX, Cdm.PEDSNET])
 def test_each_model_gives_the_same_rows_findings_and_balances(project, tmp_path, cdm):
     archive = write_submission("abc", cdm, 60, 1, tmp_path, lost_persons=0.05)
     load_vocabulary(project, tmp_path / "vocabulary")
