@@ -48,7 +48,7 @@ def populate(project, inputs, count):
 
 
 def ticks(home):
-    """Print the seconds and runs of a tick that finds every zip, and one that takes them all."""
+    """Print the seconds, runs and CPU of a tick that finds every zip, and one that takes them all."""
     import dagster as dg
 
     from n3c_assets.orchestration.build import build_definitions
@@ -58,7 +58,7 @@ def ticks(home):
     sensor = definitions.get_repository_def().get_sensor_def("site_uploads")
     with project_instance(Project.open(home)) as instance:
         for _ in range(2):
-            start = time.perf_counter()
+            start, spent = time.perf_counter(), time.process_time()
             with dg.build_sensor_context(
                 cursor=cursor,
                 instance_ref=instance.get_ref(),
@@ -66,7 +66,8 @@ def ticks(home):
                 resources=definitions.resources,
             ) as context:
                 tick = sensor.evaluate_tick(context)
-            results.append((time.perf_counter() - start, len(tick.run_requests)))
+            wall, cpu = time.perf_counter() - start, time.process_time() - spent
+            results.append((wall, len(tick.run_requests), cpu))
             cursor = tick.cursor
             for request in tick.dynamic_partitions_requests:
                 instance.add_dynamic_partitions(request.partitions_def_name, request.partition_keys)
@@ -81,10 +82,11 @@ def measure(label, folder, lake, count):
             (sftp.root / site.incoming).mkdir(parents=True)
             (sftp.root / site.incoming / f"{site.abbreviation}_omop_20240101.zip").touch()
         command = [sys.executable, "-m", "benchmarks.bench_sites", "--ticks", project.home]
-        found, taken = json.loads(timed(*command).output)
+        ticked = timed(*command)
+        found, taken = json.loads(ticked.output)
         assert (found[1], taken[1]) == (0, count)
-        for name, (seconds, _) in {"tick that lists": found, "tick that starts all": taken}.items():
-            print(f"{f'{label}: {name}':44} {seconds:7.2f} s  {_TARGET}", flush=True)
+        for name, (wall, _, cpu) in (("tick that lists", found), ("tick that starts all", taken)):
+            report(f"{label}: {name}", ticked._replace(wall=wall, cpu=cpu), target=_TARGET)
         status = timed_n3c("-C", project.home, "status")
         assert len(re.findall(r"^\W*s\d+ .* released", status.output, re.MULTILINE)) == count
         report(f"{label}: n3c status", status, target=_TARGET)

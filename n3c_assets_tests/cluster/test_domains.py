@@ -14,6 +14,8 @@ DOMAINS = {
     "acedb": ("ace", "log_chunk"),
     "biomarkers": ("biomarker_tables", "check_batch"),
 }
+# The columns that say when an ACeDB patch was applied.
+CLOCK = ("tx", "stamp", "time", "until", "applied_ms")
 
 
 @pytest.mark.parametrize("domain", DOMAINS)
@@ -26,8 +28,8 @@ def test_a_domain_gives_the_same_rows_on_a_cluster(domain, s3, cluster, sent_cal
     for project in (local, spread):
         demo.run(project)
 
-    expected = contents(local, [prefix])
+    expected = contents(local, [prefix], CLOCK)
     assert any(expected.values())
-    assert contents(spread, [prefix]) == expected
+    assert contents(spread, [prefix], CLOCK) == expected
     assert task in dict(sent_calls)
     assert [name for name, call in sent_calls if not is_only_names_and_settings(call, spread)] == []
