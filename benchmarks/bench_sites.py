@@ -26,7 +26,7 @@ _TARGET = "target 10 s"
 
 
 def populate(project, inputs, count):
-    """Ingest one site, and give the others copies of its manifests and a zip that waits."""
+    """Ingest one site, and give the others copies of the manifests that others read."""
     archive = write_submission("s0", Cdm.OMOP, _PERSONS, 1, inputs)
     load_vocabulary(project, inputs / "vocabulary")
     first = add_site(project, "s0", "omop", partner_id=0)
@@ -36,7 +36,10 @@ def populate(project, inputs, count):
         for n in range(count)
     ]
     update_sites(project, lambda _: sites)
-    store, own = project.lake.store, re.compile(r"site_0(?!\d)")
+    store, own = (
+        project.lake.store,
+        re.compile(r"site_0(?=__raw_zips|__verdicts|__released|\.json)"),
+    )
     keys = [entry.key for entry in store.entries("current/") if own.search(entry.key)]
     manifests = {key: store.read(key).data for key in keys}
     for site in sites[1:]:
@@ -48,7 +51,7 @@ def populate(project, inputs, count):
 
 
 def ticks(home):
-    """Print the seconds, runs and CPU of a tick that finds every zip, and one that takes them all."""
+    """Print the seconds, runs and CPU of a tick that finds every zip, and one that takes them."""
     import dagster as dg
 
     from n3c_assets.orchestration.build import build_definitions
@@ -76,7 +79,7 @@ def ticks(home):
 
 def measure(label, folder, lake, count):
     with sftp_server(folder / "sftp") as sftp:
-        drop = sftp.drop_settings | {"settle_seconds": 0}
+        drop = sftp.drop_settings | {"settle_seconds": 0, "timeout_seconds": 60}
         project = Project.create(folder / "project", {"lake": lake, "drop": drop})
         for site in populate(project, folder / "first", count):
             (sftp.root / site.incoming).mkdir(parents=True)
@@ -100,6 +103,7 @@ def measure(label, folder, lake, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sites", type=int, default=1024)
+    parser.add_argument("--lake", choices=["folder", "s3"])
     parser.add_argument("--ticks", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.ticks:
@@ -108,9 +112,12 @@ def main():
     # The sFTP server would complain each time that a tick hangs up.
     logging.getLogger("asyncio").setLevel(logging.ERROR)
     os.environ.update(S3_ENVIRONMENT)
-    with tempfile.TemporaryDirectory() as name, s3_server() as s3:
-        measure("local lake", Path(name) / "local", {}, options.sites)
-        measure("S3", Path(name) / "s3", s3.new_lake(), options.sites)
+    with tempfile.TemporaryDirectory() as name:
+        if options.lake != "s3":
+            measure("local lake", Path(name) / "local", {}, options.sites)
+        if options.lake != "folder":
+            with s3_server() as s3:
+                measure("S3", Path(name) / "s3", s3.new_lake(), options.sites)
 
 
 if __name__ == "__main__":
