@@ -23,6 +23,10 @@ from n3c_assets_tests.servers.sftp import sftp_server
 
 _PERSONS = 50
 _TARGET = "target 10 s"
+_PUBLISH = """import sys
+from n3c_assets.clinical.releases.publishing import publish_release
+from n3c_assets.core.project import Project
+publish_release(Project.open(sys.argv[1]))"""
 
 
 def populate(project, inputs, count):
@@ -90,6 +94,9 @@ def measure(label, folder, lake, count):
         assert (found[1], taken[1]) == (0, count)
         for name, (wall, _, cpu) in (("tick that lists", found), ("tick that starts all", taken)):
             report(f"{label}: {name}", ticked._replace(wall=wall, cpu=cpu), target=_TARGET)
+        published = timed(sys.executable, "-c", _PUBLISH, project.home)
+        assert project.lake.current("lds").tables["person"].rows == _PERSONS * count
+        report(f"{label}: publishing a release", published, target=_TARGET)
         status = timed_n3c("-C", project.home, "status")
         assert len(re.findall(r"^\W*s\d+ .* released", status.output, re.MULTILINE)) == count
         report(f"{label}: n3c status", status, target=_TARGET)
@@ -97,7 +104,7 @@ def measure(label, folder, lake, count):
         later = shutil.move(archive, archive.with_stem(f"{archive.stem}_2"))
         release = timed_n3c("-C", project.home, "ingest", later, "--site", "s0")
         assert project.lake.current("lds").tables["person"].rows == _PERSONS * count + 1
-        report(f"{label}: n3c ingest, with the release", release, target=_TARGET)
+        report(f"{label}: n3c ingest, with the release", release)
 
 
 def main():

@@ -20,6 +20,8 @@ folders() {
 }
 
 folders biomarkers
+folders ace
+install -d -m 700 -o 1000 -g senders /srv/drop/ace/dumps /srv/drop/ace/patches
 for key in /etc/senders/*.pub; do
     [ -f "$key" ] || continue
     name=$(basename "$key" .pub)
