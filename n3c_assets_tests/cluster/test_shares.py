@@ -46,6 +46,7 @@ def test_each_model_gives_the_same_rows_findings_and_balances(project, tmp_path,
 
 def test_colliding_keys_and_links_between_shares_end_the_same(project, tmp_path):
     site, people = add_site(project, "abc", "omop"), range(1, 41)
+    project.store_secret(SITE_KEY_SECRET, "a-secret-for-tests-0")
     key_maker(project, SITE_KEY_SECRET, site.id, hash_bits=9)
     files = {
         "person": [person(n, provider_id=1) for n in people],

@@ -123,8 +123,11 @@ def _check_share(project: Project, task: _Share) -> _Checked:
         )
         connection.execute(f"CREATE TABLE rivals AS FROM {both} SEMI JOIN contested USING (key)")
         twins = "SELECT count(*) > count(DISTINCT (key, fingerprint)) FROM rivals"
-        losers = """SELECT key, fingerprint FROM (SELECT DISTINCT * FROM rivals)
-            QUALIFY row_number() OVER (PARTITION BY key ORDER BY is_new, fingerprint) > 1"""
+        # A row moves only once, so it keeps its new key against rows that were derived since.
+        losers = f"""SELECT key, fingerprint FROM (SELECT DISTINCT * FROM rivals)
+            LEFT JOIN {lake.scan(ledger.moved)} USING (key, fingerprint)
+            QUALIFY row_number()
+                OVER (PARTITION BY key ORDER BY is_new, hashed_key IS NULL, fingerprint) > 1"""
         lost = lake.write_table(connection, ledger.dataset, losers)
         return _Checked(fresh, lost, scalar(connection, twins))
 
