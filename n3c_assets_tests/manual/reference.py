@@ -35,7 +35,8 @@ def commands(command=None, words=("n3c",)):
     if not hasattr(command, "commands"):
         return {words: command}
     found = (commands(child, (*words, name)) for name, child in command.commands.items())
-    return {name: leaf for leaves in found for name, leaf in leaves.items()}
+    own = {words: command} if command.invoke_without_command else {}
+    return own | {name: leaf for leaves in found for name, leaf in leaves.items()}
 
 
 def _parameters(command):
