@@ -39,8 +39,7 @@ def run_job(
 ) -> dg.ExecuteInProcessResult:
     """Run a job here and now, with `ops` as its steps' configuration.
 
-    A dynamic partition is added if it is new. Our own errors are raised as themselves. A failed
-    blocking check is not raised, as the caller reports it from the lake.
+    A dynamic partition is added if it is new. Our own errors are raised as themselves.
     """
     if instance is None:
         with project_instance(project) as opened:
