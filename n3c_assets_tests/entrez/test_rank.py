@@ -146,7 +146,8 @@ def test_a_title_stays_text_in_every_format(ranked, tmp_path, browser):
     )
     out = tmp_path / "out"
     assert read_csv(out / "ranking.csv")[1][:3] == ["1", "PRJNA1", f"'{title}"]
-    sheet = CalamineWorkbook.from_path(out / "ranking.xlsx").get_sheet_by_index(0).to_python()
+    workbook = CalamineWorkbook.from_path(out / "ranking.xlsx")
+    sheet = workbook.get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert sheet[1][:3] == [1, "PRJNA1", title]
     page = browser.new_page()
     page.goto((out / "ranking.html").as_uri())

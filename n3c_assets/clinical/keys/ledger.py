@@ -72,7 +72,10 @@ class Ledger:
             return replace(self, given=given), set()
         with project.connect() as connection:
             lost = lake.scan(Table(columns=_GIVEN, files=tuple(losers)))
-            _find_free_keys(connection, self.maker, lost, lake.scan(given))
+            moved = lake.scan(self.moved)
+            # A key that was only ever moved to is taken too, as its row may come back.
+            taken = f"(SELECT key FROM {lake.scan(given)} UNION ALL SELECT key FROM {moved})"
+            _find_free_keys(connection, self.maker, lost, taken)
             moves = lake.write_table(connection, self.dataset, "FROM moves")
             stale = connection.execute(
                 f"SELECT DISTINCT name FROM ({_claimed(lake, claims)}) "
