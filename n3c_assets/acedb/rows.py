@@ -1,8 +1,6 @@
 """What the fact log and the store have in common: the marks on a fact, and rows from Python."""
 
-import gc
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -24,16 +22,6 @@ _ARROW_TYPES = {
 }
 _REPETITIVE = ("attribute", "class", "stamp", "slot", "origin")
 _ROW_GROUP = 122_880
-
-
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """Pause the garbage collector, which would scan a batch's rows again and again."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 def as_arrow(columns: Mapping[str, str], flat: list[Any]) -> pa.Table:

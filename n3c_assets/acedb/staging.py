@@ -21,11 +21,12 @@ from n3c_assets.acedb.reading.sources import (
     find_files,
     read_text,
 )
-from n3c_assets.acedb.rows import without_collection, write_rows
+from n3c_assets.acedb.rows import write_rows
 from n3c_assets.acedb.store.database import DATASET, Models
 from n3c_assets.acedb.store.transactions import now, session_stamp
 from n3c_assets.core.findings import LINES_SHOWN, QUARANTINE_COLUMNS
 from n3c_assets.core.lake import Lake, Record, StoredFile
+from n3c_assets.core.process import collector_paused
 from n3c_assets.core.project import Project
 from n3c_assets.core.tasks import run_tasks
 
@@ -158,7 +159,7 @@ def _log_chunk(project: Project, item: tuple[Models, str, Chunk, str]) -> Logged
     lake, log = project.lake, FactLog()
     schema, text = models.schema_in(lake), chunk_text(lake, chunk)
     try:
-        with without_collection():
+        with collector_paused():
             tally = log.read(schema, text, chunk.first_line, read_at)
     except NeedsOrder:
         return None

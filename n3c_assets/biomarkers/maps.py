@@ -14,15 +14,15 @@ from n3c_assets.biomarkers import mirror, views
 from n3c_assets.biomarkers.collisions import Status
 from n3c_assets.biomarkers.draft import Draft, transact
 from n3c_assets.biomarkers.identity import CANONICAL_ID, Document, canonical_of, number_of
-from n3c_assets.biomarkers.output import whole_file
 from n3c_assets.biomarkers.parquet import table_of
 from n3c_assets.biomarkers.reading import cut_into_pieces
 from n3c_assets.biomarkers.registry import LOCK, catch_up, open_registry
 from n3c_assets.biomarkers.review import adopt_unreviewed
 from n3c_assets.biomarkers.stores import connect_store
 from n3c_assets.biomarkers.stores.base import Kind, Store
-from n3c_assets.biomarkers.validation import collector_paused
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.files import whole_file
+from n3c_assets.core.process import collector_paused
 from n3c_assets.core.project import Project
 
 # The first two are the names of BiomarkerKB's exports.
@@ -48,7 +48,7 @@ def export_maps(project: Project, folder: Path) -> dict[Path, int]:
             order = "document ->> 'biomarker_canonical_id'" if kind is Kind.CANONICAL else "key"
             connection.execute(f"SELECT document FROM {views.latest(kind)} ORDER BY {order}")
             counts[path] = 0
-            with whole_file(path) as file:
+            with whole_file(path) as draft, draft.open("wb") as file:
                 while rows := connection.fetchmany(2048):
                     file.writelines(f"{document}\n".encode() for (document,) in rows)
                     counts[path] += len(rows)

@@ -1,10 +1,8 @@
 """A file's records with their IDs, written for the curator who sent it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
-from uuid import uuid4
 
 import orjson
 
@@ -32,19 +30,6 @@ def output_paths(inputs: Sequence[Path], folder: Path) -> list[Path]:
                 "Rename one, or assign them in two calls with different --out folders.",
             )
     return targets
-
-
-@contextmanager
-def whole_file(target: Path) -> Iterator[BinaryIO]:
-    """A file that appears complete or not at all."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid4().hex}.part")
-    try:
-        with draft.open("wb") as file:
-            yield file
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class RecordWriter:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from n3c_assets.biomarkers.output import RecordWriter, output_paths, whole_file
+from n3c_assets.biomarkers.output import RecordWriter, output_paths
 from n3c_assets.biomarkers.registry import open_registry
 from n3c_assets.biomarkers.settings import BiomarkerSettings
 from n3c_assets.biomarkers.stores.base import Store
@@ -18,6 +18,7 @@ from n3c_assets.biomarkers.submissions import (
 )
 from n3c_assets.core.drop import DropFolders
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.files import whole_file
 from n3c_assets.core.project import Project
 
 
@@ -54,7 +55,7 @@ def _assigned(
     try:
         if target is None:
             return assign(project, store, submission)
-        with whole_file(target) as file:
+        with whole_file(target) as draft, draft.open("wb") as file:
             writer = RecordWriter(store, file)
             assigned = assign(project, store, submission, writer.write)
             writer.finish()

@@ -16,7 +16,6 @@ from n3c_assets.biomarkers.settings import BiomarkerSettings
 from n3c_assets.biomarkers.stores.base import Store
 from n3c_assets.biomarkers.validation import (
     FILES,
-    collector_paused,
     read_candidates,
     validate_file,
 )
@@ -24,6 +23,7 @@ from n3c_assets.core.drop import DropFolders
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.findings import QUARANTINE_COLUMNS, Balance, Finding
 from n3c_assets.core.lake import Contents, Record, StoredFile, Table
+from n3c_assets.core.process import collector_paused
 from n3c_assets.core.project import Project
 from n3c_assets.core.sql import literal
 from n3c_assets.core.tasks import progress

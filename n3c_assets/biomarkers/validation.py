@@ -1,9 +1,7 @@
 """From a raw file in the lake to batches of validated records, warnings and quarantined ones."""
 
-import gc
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import orjson
@@ -16,6 +14,7 @@ from n3c_assets.biomarkers.records import Candidate, UnassignableError, candidat
 from n3c_assets.biomarkers.tsv import record_from
 from n3c_assets.core.findings import Finding
 from n3c_assets.core.lake import Lake, StoredFile
+from n3c_assets.core.process import collector_paused
 from n3c_assets.core.project import Project
 from n3c_assets.core.tasks import run_tasks
 
@@ -52,18 +51,6 @@ class Validated(NamedTuple):
     batches: list[StoredFile]
     refused: list[StoredFile]
     findings: list[Finding]
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Parsed JSON has no cycles, and looking for them takes a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def validate_file(project: Project, raw: StoredFile, name: str) -> Validated:

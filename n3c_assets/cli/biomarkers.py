@@ -1,6 +1,5 @@
 """`n3c biomarkers`."""
 
-import getpass
 import json
 from enum import StrEnum
 from pathlib import Path
@@ -17,6 +16,7 @@ from n3c_assets.cli.common import (
     result,
 )
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.process import login_name
 from n3c_assets.core.text import counted
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ def _decide(context: typer.Context, status: str, names: list[str], by: str, reas
     from n3c_assets.biomarkers.review import Decision, decide
 
     with open_registry(open_project(context)) as store:
-        decided = decide(store, names, Decision(Status(status), by or getpass.getuser(), reason))
+        decided = decide(store, names, Decision(Status(status), by or login_name(), reason))
     for held in decided:
         given = f" as {held['decided_id']}" if held["decided_id"] else ""
         result(f"{held['_id'][:REVIEW_ID_LENGTH]} ({held['biomarker_id']}) {status}{given}")

@@ -1,7 +1,6 @@
 """Writing a table in the format that its file's name asks for."""
 
 import csv
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.files import whole_file
 from n3c_assets.entrez.tables import TableWriter
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
@@ -28,9 +28,7 @@ def write_table(
         raise InputError(
             f"{path.name} names no format.", "End it in .csv, .tsv, .xlsx or .parquet."
         )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
-        draft = Path(folder) / path.name
+    with whole_file(path) as draft:
         if suffix == ".parquet":
             with TableWriter(draft, schema) as writer:
                 for batch in batches:
@@ -45,7 +43,6 @@ def write_table(
                 lines = csv.writer(file, delimiter=_DELIMITERS[suffix])
                 lines.writerow(headings)
                 lines.writerows(rows)
-        draft.replace(path)
 
 
 def _rows(batches: Iterable[pa.Table]) -> Iterator[tuple[Any, ...]]:

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 from uuid import uuid4
 
 from n3c_assets.core.engine import Connection
+from n3c_assets.core.files import whole_file
 from n3c_assets.core.findings import Finding
 from n3c_assets.core.lake import Contents, Record, Table
 from n3c_assets.core.project import Project
@@ -158,16 +159,11 @@ def write_out(indices: list[Index], folder: Path) -> None:
 
 
 def _write_index(index: Index, folder: Path) -> None:
-    draft = folder / f".{index.name}.draft"
-    try:
-        with draft.open("wb") as lines:
-            for path in index.files():
-                with path.open("rb") as page:
-                    shutil.copyfileobj(page, lines, 1 << 20)
-        draft.replace(folder / f"{index.name}.ndjson")
-        described = {"mapping": index.schema.body, "array-config": {"array": index.schema.arrays}}
-        for kind, document in described.items():
+    with whole_file(folder / f"{index.name}.ndjson") as draft, draft.open("wb") as lines:
+        for path in index.files():
+            with path.open("rb") as page:
+                shutil.copyfileobj(page, lines, 1 << 20)
+    described = {"mapping": index.schema.body, "array-config": {"array": index.schema.arrays}}
+    for kind, document in described.items():
+        with whole_file(folder / f"{index.name}.{kind}.json") as draft:
             draft.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
-            draft.replace(folder / f"{index.name}.{kind}.json")
-    finally:
-        draft.unlink(missing_ok=True)

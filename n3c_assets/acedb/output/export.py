@@ -6,13 +6,14 @@ from typing import Any
 from n3c_assets.acedb.output.rendering import Renderer
 from n3c_assets.acedb.reading.sources import WORK
 from n3c_assets.acedb.reading.syntax import LONGTEXT_END, quote
-from n3c_assets.acedb.rows import LINK, OWN, without_collection, write_rows
+from n3c_assets.acedb.rows import LINK, OWN, write_rows
 from n3c_assets.acedb.store.database import Database, State, open_database
 from n3c_assets.acedb.store.objects import LOADED, assemble
 from n3c_assets.acedb.store.tables import ALIAS, OPEN, as_of, named
 from n3c_assets.acedb.store.transactions import last_transaction_at
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.lake import Record, StoredFile, Table
+from n3c_assets.core.process import collector_paused
 from n3c_assets.core.project import Project
 from n3c_assets.core.settings import nearest
 from n3c_assets.core.sql import literals
@@ -55,7 +56,7 @@ def _class_names(database: Database, classes: tuple[str, ...]) -> str:
     return literals([names[name.lower()] for name in classes] or names.values())
 
 
-@without_collection()
+@collector_paused()
 def _render(project: Project, batch: _Batch) -> StoredFile:
     with project.connect() as connection:
         database = Database(project, connection, batch.tables, batch.state)

@@ -7,12 +7,13 @@ from typing import Any
 
 from n3c_assets.acedb.models import Schema
 from n3c_assets.acedb.reading.sources import WORK
-from n3c_assets.acedb.rows import LINK, OWN, PLAIN, without_collection, write_rows
+from n3c_assets.acedb.rows import LINK, OWN, PLAIN, write_rows
 from n3c_assets.acedb.store.database import DATASET, Counts, Database, Models
 from n3c_assets.acedb.store.objects import LOADED, Changes, assemble, rows_of, tidy_after
 from n3c_assets.acedb.store.tables import COLUMNS, with_ends
 from n3c_assets.acedb.store.tree import Entry, Holder, add_by_stamp
 from n3c_assets.core.lake import Record, StoredFile, Table
+from n3c_assets.core.process import collector_paused
 from n3c_assets.core.project import Project
 from n3c_assets.core.tasks import run_tasks
 
@@ -61,7 +62,7 @@ def merge_log(database: Database, query: str, facts_before: Table) -> None:
         database.counts += merged.counts
 
 
-@without_collection()
+@collector_paused()
 def _merge(project: Project, batch: _Batch) -> _Merged:
     lake = project.lake
     schema = batch.models.schema_in(lake)

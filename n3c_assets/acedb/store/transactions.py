@@ -4,7 +4,6 @@ Its number is its time in milliseconds, times 1,000, plus a serial number. So nu
 order and never change, even when older stamps arrive later.
 """
 
-import getpass
 import re
 import time
 from collections.abc import Iterable
@@ -14,6 +13,7 @@ from n3c_assets.acedb.settings import AceSettings
 from n3c_assets.acedb.store.database import Database
 from n3c_assets.core.engine import scalar
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.process import login_name
 from n3c_assets.core.project import Project
 
 PER_MILLISECOND = 1000
@@ -28,17 +28,9 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        # A container's user often has a number and no name.
-        return "n3c"
-
-
 def session_stamp(project: Project, milliseconds: int) -> str:
     """The stamp of lines that have none."""
-    curator = project.settings(AceSettings).curator or _login_name()
+    curator = project.settings(AceSettings).curator or login_name()
     moment = _EPOCH + timedelta(milliseconds=milliseconds)
     user = re.sub(r"[^\w.@-]", "_", curator)
     return f"{moment:%Y-%m-%d_%H:%M:%S}.{milliseconds % 1000:03}_{user}"

@@ -13,6 +13,7 @@ from n3c_assets.cli.common import (
     print_table,
     result,
 )
+from n3c_assets.core.process import login_name
 
 WhichSubmission = Annotated[
     str, typer.Argument(metavar="[NUMBER|ZIP]", help="By default the last to arrive.")
@@ -55,8 +56,6 @@ def approve(
     by: Annotated[str, typer.Option(help="Who decided. By default, your login name.")] = "",
 ) -> None:
     """Release a held submission, and record who decided and why."""
-    import getpass
-
     from n3c_assets.clinical import approvals
     from n3c_assets.clinical.notices import describe_verdict
     from n3c_assets.clinical.sites import find_site
@@ -68,7 +67,7 @@ def approve(
     site = find_site(project, abbreviation)
     with project.lake.lock(site.dataset("ingest")):
         submission = find_submission(project, site, which)
-        approvals.approve(project, site, submission, by or getpass.getuser(), reason)
+        approvals.approve(project, site, submission, by or login_name(), reason)
         run_ingest(project, site, None)
         verdict = find_verdict(project, site, submission.number)
     result(describe_verdict(site, submission, verdict))

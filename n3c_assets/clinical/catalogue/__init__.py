@@ -1,11 +1,10 @@
 """The OMOP catalogue: every table's types, key, links and privacy classes, from its CSV files."""
 
-import csv
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from pathlib import Path
 
+from n3c_assets.core.files import shipped_rows
 from n3c_assets.core.lake import Link
 from n3c_assets.core.tables import ColumnType
 
@@ -94,8 +93,7 @@ class OmopTable:
 
 
 def catalogue_rows(name: str) -> list[dict[str, str]]:
-    with (Path(__file__).parent / name).open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
+    return shipped_rows(__file__, name)
 
 
 def _column(row: dict[str, str]) -> Column:

@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from n3c_assets.clinical.mapping.fixes import Fixes
-from n3c_assets.clinical.shipped import shipped_rows
+from n3c_assets.core.files import shipped_rows
 from n3c_assets.core.tables.layout import squashed
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from n3c_assets.clinical.mapping.fixes import Fixes
-from n3c_assets.clinical.shipped import shipped_rows
+from n3c_assets.core.files import shipped_rows
 from n3c_assets.core.sql import literal, literals
 
 _LONGEST_SEARCHED = 60

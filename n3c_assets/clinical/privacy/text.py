@@ -8,9 +8,9 @@ from n3c_assets.clinical import mapping
 from n3c_assets.clinical.catalogue import CLINICAL_TABLES, Privacy
 from n3c_assets.clinical.privacy.layout import columns_of, filled_columns, stored_rows
 from n3c_assets.clinical.privacy.rules import Rule, one_of
-from n3c_assets.clinical.shipped import shipped_rows
 from n3c_assets.clinical.vocabulary import Vocabulary
 from n3c_assets.core.engine import Connection
+from n3c_assets.core.files import shipped_rows
 from n3c_assets.core.lake import Lake, Table
 from n3c_assets.core.sql import identifier, literal, literals
 

@@ -18,6 +18,7 @@ from n3c_assets.clinical.status import submission_rows, with_submissions_read
 from n3c_assets.clinical.submissions import open_inbox
 from n3c_assets.clinical.verdicts import read_verdict
 from n3c_assets.clinical.zip_names import today
+from n3c_assets.core.files import whole_file
 from n3c_assets.core.project import Project
 
 _TONES = {"released": "pass", "passed": "pass", "held": "error", "refused": "error"}
@@ -107,6 +108,5 @@ def _site_row(project: Project, site: Site, history: History, folder: Path) -> S
 
 
 def _write(path: Path, page: str) -> None:
-    draft = path.with_suffix(".part")
-    draft.write_text(page, encoding="utf-8")
-    draft.replace(path)
+    with whole_file(path) as draft:
+        draft.write_text(page, encoding="utf-8")

@@ -1,9 +1,9 @@
 """The record of what operators decided about releases: who, when and why."""
 
-import getpass
 from datetime import UTC, datetime
 
 from n3c_assets.core.lake import Contents, Dataset, Record
+from n3c_assets.core.process import login_name
 from n3c_assets.core.project import Project
 
 _DATASET = "release_decisions"
@@ -25,7 +25,7 @@ def list_decisions(project: Project) -> list[Decision]:
 
 
 def record_decision(project: Project, what: str, reason: str) -> None:
-    decision = Decision(at=datetime.now(UTC), by=getpass.getuser(), what=what, reason=reason)
+    decision = Decision(at=datetime.now(UTC), by=login_name(), what=what, reason=reason)
 
     def appended(current: Dataset | None) -> Contents:
         return Contents(

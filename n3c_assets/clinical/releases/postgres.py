@@ -8,9 +8,9 @@ from psycopg import sql
 
 from n3c_assets.clinical.catalogue import TABLES, OmopTable
 from n3c_assets.clinical.releases.export import Export, each_table
-from n3c_assets.clinical.shipped import shipped_rows
 from n3c_assets.core.engine import Connection, describe, scalar
 from n3c_assets.core.errors import InputError, UnavailableError
+from n3c_assets.core.files import shipped_rows
 from n3c_assets.core.project import Project
 from n3c_assets.core.sql import identifier, literal
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
-from n3c_assets.clinical.shipped import shipped_rows
+from n3c_assets.core.files import shipped_rows
 
 _NO_UNIT = ("unknown", "none", "n/a", "na", "ni", "un", "ot", "null", "-", "@", "")
 # As laboratories write powers of ten: x10E3, 10^3, 10**3 or 10(3).

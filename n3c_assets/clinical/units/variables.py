@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 from n3c_assets.clinical.mapping.fixes import configured_rows
 from n3c_assets.clinical.mapping.settings import MappingSettings
-from n3c_assets.clinical.shipped import shipped_rows
 from n3c_assets.clinical.units.ucum import Unit, UnitCodes, known_units
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.files import shipped_rows
 from n3c_assets.core.project import Project
 from n3c_assets.core.settings import nearest
 from n3c_assets.core.tables import ColumnType

@@ -1,9 +1,7 @@
 """Flattening raw pages, a task each, into tables in the lake."""
 
-import gc
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import accumulate, chain
 from typing import NamedTuple
 
@@ -13,6 +11,7 @@ import pyarrow.parquet as pq
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.findings import QUARANTINE_COLUMNS, Balance, Finding
 from n3c_assets.core.lake import Link, StoredFile, Table
+from n3c_assets.core.process import collector_paused
 from n3c_assets.core.project import Project
 from n3c_assets.core.tasks import run_tasks
 from n3c_assets.core.text import counted
@@ -122,22 +121,12 @@ def _flatten_page(project: Project, job: _Job) -> _Parts:
         return _Parts({MAIN: _store(project, job.dataset, table)})
     xml = read_page(project.lake, job.page)
     repeated = job.repeated
-    with _collector_paused():
+    with collector_paused():
         while (flattener := _read_records(xml, job, repeated)).newly_repeated:
             repeated |= flattener.newly_repeated
         tables = {name: _as_table(rows) for name, rows in flattener.tables.items()}
     files = {name: _store(project, job.dataset, table) for name, table in tables.items()}
     return _Parts(files, frozenset(flattener.paths), repeated)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Rows hold no cycles, and looking for some among them takes a tenth of the time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 def _read_records(xml: bytes, job: _Job, repeated: frozenset[str]) -> Flattener:

@@ -4,14 +4,13 @@
 and one whose columns are absent is passed over.
 """
 
-import csv
 import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 from n3c_assets.core.engine import Connection, records
+from n3c_assets.core.files import shipped_rows
 from n3c_assets.core.lake import Lake, Table
 from n3c_assets.core.sql import identifier, identifiers, literal
 from n3c_assets.entrez.accessions import PATTERNS
@@ -33,8 +32,7 @@ _NOT_ATTRIBUTES = re.compile(
 
 @cache
 def _rules() -> list[dict[str, str]]:
-    with Path(__file__).with_name("fields.tsv").open(encoding="utf-8") as file:
-        return list(csv.DictReader(file, delimiter="\t"))
+    return shipped_rows(__file__, "fields.tsv", "\t")
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from n3c_assets.clinical.mapping import concepts
 from n3c_assets.clinical.mapping.value_sets import ValueSets, looked_up
-from n3c_assets.clinical.shipped import shipped_rows
 from n3c_assets.clinical.sources.common import LINE, joined, on_day
 from n3c_assets.clinical.sources.parts import Events, Part, Rows
 from n3c_assets.clinical.sources.pcornet.events import OF_VISIT, code_or_name, origin
 from n3c_assets.clinical.sources.pcornet.tables import NO_ANSWER
+from n3c_assets.core.files import shipped_rows
 
 _BLOOD_TYPE = "882-1"
 _VENTILATION = 4230167

@@ -1,0 +1,22 @@
+"""Files outside the lake: those that we write for people, and the tables that ship with us."""
+
+import csv
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def whole_file(target: Path) -> Iterator[Path]:
+    """Yields a draft to write, which then becomes `target`. So that is complete or unchanged."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".draft-") as folder:
+        draft = Path(folder) / target.name
+        yield draft
+        draft.replace(target)
+
+
+def shipped_rows(module_file: str, name: str, delimiter: str = ",") -> list[dict[str, str]]:
+    with (Path(module_file).parent / name).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter=delimiter))
