@@ -60,7 +60,7 @@ def _multiply(file, table, copies):
     shared = ("provider", "care_site", "location")
     ids = [c.name for c in table.columns.values() if c.holds_key and c.link not in shared]
     shifted = ", ".join(f"{name}::BIGINT + copy * {_ID_STEP} AS {name}" for name in ids)
-    with duckdb.connect() as connection:
+    with duckdb.connect(config={"preserve_insertion_order": False}) as connection:
         connection.execute(
             f"""CREATE TABLE one AS FROM read_csv('{file}', all_varchar = true, header = true);
             COPY (SELECT one.* REPLACE ({shifted}) FROM range({copies}) AS copies (copy), one)

@@ -43,7 +43,8 @@ def main() -> None:
     # Whatever we write may hold patient data.
     os.umask(0o077)
     # Importing Dagster makes a million lasting objects, which the collector would keep scanning.
-    gc.set_threshold(200_000)
+    # A far higher threshold would let cycles that hold large buffers pile up.
+    gc.set_threshold(10_000)
     atexit.register(gc.freeze)
     # Results are UTF-8 in every locale, so that a redirected file is the same everywhere.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]

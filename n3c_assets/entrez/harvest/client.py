@@ -128,10 +128,10 @@ class Client:
         form = {name: value for name, value in identity.items() if value} | dict(parameters)
         self._take_turn(self._interval)
         try:
-            reply = self._http.post(f"{endpoint}.fcgi", data=form)
-            body = (
-                reply.content.replace(self._key.encode(), b"[key]") if self._key else reply.content
-            )
+            # A response lives on in a reference cycle, so it must not be the one to hold the body.
+            with self._http.stream("POST", f"{endpoint}.fcgi", data=form) as reply:
+                body = b"".join(reply.iter_bytes())
+            body = body.replace(self._key.encode(), b"[key]") if self._key else body
             if reply.status_code != 200:
                 raise failure(reply.status_code, message_in(body))
             result = read(body)
