@@ -7,10 +7,10 @@ import zipfile
 import numpy as np
 import pytest
 
-from n3c_assets.clinical.shipped import shipped_rows
 from n3c_assets.clinical.units import variables
 from n3c_assets.clinical.units.ucum import UnitCodes, known_units
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.files import shipped_rows
 from n3c_assets_tests.clinical.extracts import measurement, person
 from n3c_assets_tests.models.cases import Converted, new_project
 
