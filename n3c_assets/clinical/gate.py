@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from n3c_assets.clinical.approvals import approval_of
-from n3c_assets.clinical.digests import inputs_digest
 from n3c_assets.clinical.quality.assessing import Assessment, assess
 from n3c_assets.clinical.quality.history import Entry, History, open_history, store_results
 from n3c_assets.clinical.quality.results import Policy, Result
@@ -16,6 +15,7 @@ from n3c_assets.clinical.sites import Site
 from n3c_assets.clinical.sources import source_model
 from n3c_assets.clinical.verdicts import Outcome, Verdict, store_verdict
 from n3c_assets.core.findings import Balance, Finding
+from n3c_assets.core.fingerprints import fingerprint
 from n3c_assets.core.project import Project
 from n3c_assets.core.text import counted
 
@@ -86,7 +86,7 @@ def _record(
         figures=card.figures,
         baseline=found.baseline,
         measured=found.inputs,
-        judged=inputs_digest(project, terms, card.model_dump_json()),
+        judged=fingerprint(project, terms, card.model_dump_json()),
     )
     if history.entries.get(verdict.submission) != entry:
         store_results(project, site, verdict.submission, entry, found.measures, card, found.results)

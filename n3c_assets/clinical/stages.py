@@ -5,7 +5,6 @@ from pathlib import Path
 
 from n3c_assets.clinical.cdm import Cdm
 from n3c_assets.clinical.conversion import convert
-from n3c_assets.clinical.digests import inputs_digest
 from n3c_assets.clinical.keys.hashing import SITE_KEY_SECRET, key_maker
 from n3c_assets.clinical.mapping import unmapped
 from n3c_assets.clinical.mapping.fixes import load_fixes
@@ -39,6 +38,7 @@ from n3c_assets.clinical.zip_names import today
 from n3c_assets.core.archives import list_members
 from n3c_assets.core.errors import DidNotPassError, InputError, UnavailableError
 from n3c_assets.core.findings import Finding
+from n3c_assets.core.fingerprints import fingerprint
 from n3c_assets.core.lake import Contents
 from n3c_assets.core.project import Project
 
@@ -108,7 +108,7 @@ def parse_site(project: Project, site: Site) -> SiteParsed | None:
         submission, stored = current_submission(project, site), site_parsed(project, site)
         if submission is None or submission.file is None:
             return None
-        inputs = inputs_digest(project, submission, SubmissionSettings)
+        inputs = fingerprint(project, submission, SubmissionSettings)
         if stored and stored.notes.inputs == inputs:
             return stored
         released = site_released(project, site)
@@ -141,7 +141,7 @@ def convert_site(project: Project, site: Site) -> SiteOmop | None:
             )
         vocabulary_version = vocabulary.version if vocabulary else 0
         rules = (PrivacySettings, repr((load_fixes(project, site), load_variables(project))))
-        inputs = inputs_digest(project, stored.version, vocabulary_version, rules)
+        inputs = fingerprint(project, stored.version, vocabulary_version, rules)
         if omop and omop.notes.inputs == inputs:
             return omop
         source = Source(site, source_model(site.cdm), parsed.tables, vocabulary)

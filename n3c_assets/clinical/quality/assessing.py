@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from n3c_assets.clinical.catalogue import CLINICAL_TABLES
-from n3c_assets.clinical.digests import inputs_digest
 from n3c_assets.clinical.quality.comparisons import (
     PERSONS_LOST,
     drift,
@@ -26,6 +25,7 @@ from n3c_assets.clinical.site_data import SiteOmop, site_released
 from n3c_assets.clinical.sites import Site
 from n3c_assets.clinical.vocabulary import current_vocabulary
 from n3c_assets.clinical.zip_names import today
+from n3c_assets.core.fingerprints import fingerprint
 from n3c_assets.core.lake import Table
 from n3c_assets.core.project import Project
 
@@ -84,7 +84,7 @@ def assess(
         baseline = entry.baseline if entry else 0
     checks, vocabulary = site_checks(project), current_vocabulary(project)
     counted = "\n".join(check.id + check.argument for check in checks)
-    inputs = inputs_digest(
+    inputs = fingerprint(
         project, omop.version, vocabulary and vocabulary.version, baseline, counted
     )
     if stored and entry and entry.measured == inputs:

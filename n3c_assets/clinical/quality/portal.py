@@ -5,7 +5,6 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-from n3c_assets.clinical.digests import inputs_digest
 from n3c_assets.clinical.gate import NO_VOCABULARY_RULE
 from n3c_assets.clinical.quality.charts import Chart, trend_charts
 from n3c_assets.clinical.quality.history import History, open_histories
@@ -19,6 +18,7 @@ from n3c_assets.clinical.submissions import open_inbox
 from n3c_assets.clinical.verdicts import read_verdict
 from n3c_assets.clinical.zip_names import today
 from n3c_assets.core.files import whole_file
+from n3c_assets.core.fingerprints import fingerprint
 from n3c_assets.core.project import Project
 
 _TONES = {"released": "pass", "passed": "pass", "held": "error", "refused": "error"}
@@ -95,7 +95,7 @@ def _site_row(project: Project, site: Site, history: History, folder: Path) -> S
     if verdict is None or card is None:
         return row
     path = folder / "sites" / f"{site.abbreviation}.html"
-    stamp = f"\n<!-- {inputs_digest(project, site, verdict, history.entries[number])} -->\n"
+    stamp = f"\n<!-- {fingerprint(project, site, verdict, history.entries[number])} -->\n"
     if not path.exists() or not path.read_text("utf-8").endswith(stamp):
         page = site_page(site, submissions[number - 1], verdict, history, back="../index.html")
         _write(path, f"{page}{stamp}")

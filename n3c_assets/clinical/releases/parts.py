@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from n3c_assets.clinical.digests import inputs_digest
 from n3c_assets.clinical.parsing import Parsed
 from n3c_assets.clinical.privacy.lists import load_lists
 from n3c_assets.clinical.privacy.plan import Terms
@@ -28,6 +27,7 @@ from n3c_assets.clinical.vocabulary import current_vocabulary
 from n3c_assets.clinical.zip_names import today
 from n3c_assets.core.errors import DidNotPassError
 from n3c_assets.core.findings import Finding
+from n3c_assets.core.fingerprints import fingerprint
 from n3c_assets.core.lake import Contents, Table
 from n3c_assets.core.project import Project
 
@@ -56,9 +56,7 @@ def release_site(project: Project, site: Site) -> SiteReleased | None:
             terms.extract_start,
             terms.vocabulary and terms.vocabulary.version,
         )
-        inputs = inputs_digest(
-            project, omop.version, PrivacySettings, names, terms.withdrawn, dated
-        )
+        inputs = fingerprint(project, omop.version, PrivacySettings, names, terms.withdrawn, dated)
         if released and released.notes.inputs == inputs:
             return released
         with project.connect():

@@ -11,7 +11,7 @@ from n3c_assets.core.project import Project
 from n3c_assets.core.settings import Section
 
 
-def inputs_digest(project: Project, *inputs: object) -> str:
+def fingerprint(project: Project, *inputs: object) -> str:
     """A digest of the inputs. A settings table counts with the contents of the files it names."""
 
     def expanded(value: object) -> object:
