@@ -82,8 +82,9 @@ def _keyed_rows(
 
 
 def _person_of(table: OmopTable) -> str:
-    is_own_key = table.key == "person_id"
-    return "person_id" if "person_id" in table.columns and not is_own_key else "NULL::VARCHAR"
+    if table.name == "person":
+        return "_source_id"
+    return "person_id" if "person_id" in table.columns else "NULL::VARCHAR"
 
 
 def write_key_map(project: Project, task: TableTask) -> Table | None:

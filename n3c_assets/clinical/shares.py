@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from n3c_assets.clinical.catalogue import CLINICAL_TABLES
 from n3c_assets.clinical.linking import Conversion, Written
@@ -17,6 +18,14 @@ from n3c_assets.core.tasks import run_tasks
 from n3c_assets.core.text import counted
 
 
+class _Division(NamedTuple):
+    shares: int
+    salt: str
+
+    def share(self, person: str) -> str:
+        return f"hash({literal(self.salt)} || {identifier(person)}) % {self.shares}"
+
+
 def split_by_person(project: Project, whole: Conversion) -> list[Conversion]:
     """The whole if it is small; else the tables that have no person, and shares of the rest.
 
@@ -25,18 +34,20 @@ def split_by_person(project: Project, whole: Conversion) -> list[Conversion]:
     source, compute = whole.source, project.compute
     owned = [rows for rows in whole.rows if "person_id" in CLINICAL_TABLES[rows.table].columns]
     sizes = {rows.source_table: source.sent[rows.source_table].rows_read for rows in owned}
-    count = -(-max(sizes.values(), default=0) // compute.task_rows)
-    # On one machine DuckDB spreads a query over the cores, and splitting would only add a copy.
-    if count < 2 or not (project.cluster or "task_rows" in compute.model_fields_set):
+    count = -(-sum(sizes.values()) // compute.task_rows)
+    # On one machine the copy pays only where it keeps joins and sorts from spilling.
+    if count < (2 if project.cluster else 3):
         return [whole]
+    # Released files keep these shares, so which one a person is in must not tell of their id.
+    division = _Division(count, whole.ledger.maker.salt(project, "+shares"))
     names = sorted((n for n in sizes if _person_column(source, n)), key=lambda n: -sizes[n])
-    tasks = [(source, name, count) for name in names]
+    tasks = [(source, name, division) for name in names]
     parts = dict(zip(names, run_tasks(project, _split, tasks, label="Splitting"), strict=True))
     shares = [
         replace(
             whole,
             source=replace(source, lookups={**source.lookups, **{n: parts[n][i] for n in names}}),
-            rows=[_of_share(rows, i, count) for rows in owned],
+            rows=[_of_share(rows, i, division) for rows in owned],
         )
         for i in range(count)
     ]
@@ -50,19 +61,15 @@ def _person_column(source: Source, name: str) -> str | None:
     return next((parent.column for parent in table.parents if parent.table == person_table), None)
 
 
-def _share(person: str, count: int) -> str:
-    return f"hash({identifier(person)}::VARCHAR) % {count}"
-
-
-def _of_share(rows: Rows, number: int, count: int) -> Rows:
+def _of_share(rows: Rows, number: int, division: _Division) -> Rows:
     """A query may take its rows from a look-up, which has every person's."""
     person = "_source_id" if rows.table == "person" else "person_id"
-    return rows._replace(query=f"FROM ({rows.query}) WHERE {_share(person, count)} = {number}")
+    return rows._replace(query=f"FROM ({rows.query}) WHERE {division.share(person)} = {number}")
 
 
-def _split(project: Project, task: tuple[Source, str, int]) -> list[Table]:
-    (source, name, count), lake = task, project.lake
-    share = _share(str(_person_column(source, name)), count)
+def _split(project: Project, task: tuple[Source, str, _Division]) -> list[Table]:
+    (source, name, division), lake = task, project.lake
+    share = division.share(str(_person_column(source, name)))
     with lake.scratch() as scratch, project.connect() as connection:
         rows = source.rows(lake, name)
         empty = Table(columns=describe(connection, f"FROM {rows}"))
@@ -74,7 +81,7 @@ def _split(project: Project, task: tuple[Source, str, int]) -> list[Table]:
         for path, row_count, *_, partition, _ in written:
             stored = lake.put_file(source.site.dataset("work"), scratch / path, row_count)
             files[int(partition["_share"])].append(stored)
-    return [empty.with_files(files[number]) for number in range(count)]
+    return [empty.with_files(files[number]) for number in range(division.shares)]
 
 
 def joined(tables: Sequence[Table]) -> Table:
@@ -82,9 +89,9 @@ def joined(tables: Sequence[Table]) -> Table:
 
 
 def summed(parts: Sequence[Written]) -> Written:
-    """One table's result, with the counts put into its findings."""
+    """One table's result, with the counts put into its findings. The first part is no share."""
     return Written(
-        table=joined([part.table for part in parts]),
+        table=joined([part.table.as_share(number or None) for number, part in enumerate(parts)]),
         rows_out=sum((Counter(part.rows_out) for part in parts), Counter()),
         fanned_out=sum((Counter(part.fanned_out) for part in parts), Counter()),
         findings=_worded(finding for part in parts for finding in part.findings),

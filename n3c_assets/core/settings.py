@@ -146,9 +146,10 @@ class ComputeSettings(Section):
         description="Memory for one run. Larger work spills to the lake's scratch folder.",
     )
     task_rows: int = Field(
-        20_000_000,
+        10_000_000,
         ge=1,
-        description="On a cluster, or if this is set, a table with more rows is split by person.",
+        description="Larger work is split into tasks of about this many rows. Without a cluster, "
+        "a site is split only above twice that.",
     )
 
     @property

@@ -52,7 +52,7 @@ def centres(s3, wire, cluster, postgres, inputs, tmp_path_factory):
     for abbreviation in SITES:
         ingest(local, abbreviation, next(inputs.glob(f"{abbreviation}_*.zip")))
     settings = {"lake": s3.new_lake(wire.port), "cluster": cluster.settings}
-    spread = prepare(folder / "spread", inputs, settings | {"compute": {"task_rows": 4000}})
+    spread = prepare(folder / "spread", inputs, settings | {"compute": {"task_rows": 10_000}})
     shutil.copytree(local.home / "secrets", spread.home / "secrets", dirs_exist_ok=True)
     spread.store_secret("dagster_postgres_url", postgres.url())
     return local, spread

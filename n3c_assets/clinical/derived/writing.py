@@ -34,9 +34,7 @@ def derive_table(project: Project, task: DerivationTask) -> Written:
             connection.execute(f"CREATE {kind} made AS {derivation.made}")
         kept = sent.table
         if derivation.kept and sent.table.rows:
-            kept = kept.model_copy(
-                update={"files": lake.write_table(connection, dataset, derivation.kept).files}
-            )
+            kept = kept.only(lake.write_table(connection, dataset, derivation.kept).files)
             result = _without_superseded(project, connection, sent, kept)
         if derivation.made:
             connection.execute(f"CREATE VIEW kept AS FROM {lake.scan(kept)}")

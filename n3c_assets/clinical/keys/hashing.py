@@ -26,9 +26,12 @@ class KeyMaker:
     partner_id: int
     hash_bits: int
 
+    def salt(self, project: Project, purpose: str) -> str:
+        return _derived(project, self.secret_name, f"{self.partner_id}:{purpose}")
+
     def digest(self, project: Project, connection: Connection, table: str, identity: str) -> str:
         """The keyed hash, in hex, of the text expression `identity` within a source table."""
-        salt = _derived(project, self.secret_name, f"{self.partner_id}:{table}")
+        salt = self.salt(project, table)
         # A variable keeps the salt out of query texts, which errors may quote. At 22 characters
         # it leaves room for most ids in one block of SHA-256.
         variable = f"salt_{uuid.uuid4().hex}"

@@ -25,7 +25,6 @@ from n3c_assets.clinical.privacy.selection import (
     kept_rows,
     pieces,
     select_rows,
-    targets,
 )
 from n3c_assets.clinical.privacy.values import value_rules
 from n3c_assets.clinical.set_names import SetName
@@ -66,7 +65,7 @@ def _build(project: Project, plan: Plan) -> Built:
     keys = iter(own_keys)
     tasks = [
         (piece, next(keys, None) if piece.table.key else None)
-        for piece in pieces(project, plan, list(plan.source))
+        for piece in pieces(plan, list(plan.source))
     ]
     results = run_tasks(project, _write_piece, tasks, label=f"Writing the {plan.set_name.label}")
     project.lake.discard(plan.working_files())
@@ -113,7 +112,8 @@ def _write_piece(
             rows = f"{all_rows(lake, piece)} JOIN {own} ON own.source = {piece.table.key}"
         query = _released_rows(lake, piece, rows, used)
         dataset = piece.plan.terms.site.dataset(piece.plan.set_name)
-        return lake.write_table(connection, dataset, query, ordered=bool(piece.plan.maker)), counts
+        written = lake.write_table(connection, dataset, query, ordered=bool(piece.plan.maker))
+    return written.as_share(piece.share), counts
 
 
 def _count_rules(
@@ -161,7 +161,7 @@ def _released_rows(lake: Lake, piece: Piece, rows: str, rules: Mapping[str, list
         if column.is_key and plan.maker:
             values[name] = "_key"
         elif column.holds_key and plan.maker:
-            keys = targets(plan.key_maps, column)
+            keys = piece.targets(plan.key_maps, column)
             values[name] = f"new_{name}.key" if keys else "NULL"
             if keys:
                 new = f"(SELECT source, key FROM {lake.scan(keys)}) AS new_{name}"

@@ -26,7 +26,7 @@ def make_keys(project: Project, plan: Plan, maker: KeyMaker) -> tuple[Plan, list
     """Fill `plan.key_maps`, and return each keyed piece's own map, in the order of `pieces`."""
     lake = project.lake
     ledger = Ledger.open(lake, plan.terms.site.dataset(f"{plan.set_name}_keys"), maker)
-    tasks = pieces(project, plan, [name for name in plan.source if CLINICAL_TABLES[name].key])
+    tasks = pieces(plan, [name for name in plan.source if CLINICAL_TABLES[name].key])
     mapped: dict[int, _Mapped] = {}
     pending = list(range(len(tasks)))
     while pending:
@@ -55,10 +55,10 @@ def _map_keys(project: Project, item: tuple[Piece, Ledger]) -> _Mapped:
     with project.connect() as connection:
         digest = ledger.maker.digest(project, connection, piece.name, identity)
         rows = f"SELECT {key} AS source, {digest} AS _digest FROM {lake.scan(piece.rows)}"
-        if plan.gone[piece.name].rows:
-            rows += f" WHERE {key} NOT IN (SELECT key FROM {lake.scan(plan.gone[piece.name])})"
+        if (gone := piece.near(plan.gone[piece.name])).rows:
+            rows += f" WHERE {key} NOT IN (SELECT key FROM {lake.scan(gone)})"
         query = f"SELECT source, _key AS key, _fingerprint FROM ({ledger.with_keys(lake, rows)})"
-        keys = lake.write_table(connection, plan.work, query)
+        keys = lake.write_table(connection, plan.work, query).as_share(piece.share)
         if not is_pooled:
             return _Mapped(keys, keys)
         distinct = f"SELECT DISTINCT key, _fingerprint FROM {lake.scan(keys)}"

@@ -32,19 +32,32 @@ class Piece(NamedTuple):
 
     plan: Plan
     name: str
+    share: int | None
     rows: Table
 
     @property
     def table(self) -> OmopTable:
         return CLINICAL_TABLES[self.name]
 
+    def near(self, table: Table) -> Table:
+        """A person's rows link to no other's, so a share needs only its own part of a table."""
+        if self.share is None:
+            return table
+        return table.only(file for file in table.files if file.share in (None, self.share))
 
-def pieces(project: Project, plan: Plan, names: list[str]) -> list[Piece]:
+    def targets(self, by_table: Mapping[str, Table], link: Column) -> Table | None:
+        """The rows of these tables that a link may name. Keys are unique across a site's tables."""
+        found = [self.near(table) for name, table in by_table.items() if link.link in ("", name)]
+        files = [file for table in found for file in table.files]
+        return found[0].only(files) if files else None
+
+
+def pieces(plan: Plan, names: list[str]) -> list[Piece]:
     """The largest come first, so that no core is left waiting at the end."""
     return [
-        Piece(plan, name, rows)
+        Piece(plan, name, share, rows)
         for name in sorted(names, key=lambda name: -plan.source[name].rows)
-        for rows in plan.source[name].pieces(project.compute.task_rows)
+        for share, rows in plan.source[name].by_share().items()
     ]
 
 
@@ -61,17 +74,11 @@ def _depth(name: str) -> int:
     return max((_depth(link.link) + 1 for link in links), default=0)
 
 
-def targets(by_table: Mapping[str, Table], link: Column) -> Table | None:
-    """The rows of these tables that a link may name. Keys are unique across a site's tables."""
-    found = [table for name, table in by_table.items() if link.link in ("", name) and table.rows]
-    return found[0].with_files(f for table in found[1:] for f in table.files) if found else None
-
-
 def select_rows(project: Project, plan: Plan) -> tuple[Plan, list[Suppressed]]:
     """Count what is left out, and fill `plan.gone`."""
     counts: list[Suppressed] = []
     for depth in sorted(set(map(_depth, plan.source))):
-        tasks = pieces(project, plan, [name for name in plan.source if _depth(name) == depth])
+        tasks = pieces(plan, [name for name in plan.source if _depth(name) == depth])
         gone = dict(plan.gone)
         results = run_tasks(project, _find_gone, tasks, label="Choosing rows")
         for task, (rows, counted) in zip(tasks, results, strict=True):
@@ -95,7 +102,9 @@ def _find_gone(project: Project, piece: Piece) -> tuple[Table, list[Suppressed]]
         counts = [Suppressed(table=piece.name, reason=why, count=count) for why, count in found]
         if not found or not key:
             return Table(columns=_GONE), counts
-        return lake.write_table(connection, piece.plan.work, "FROM gone"), counts
+        return lake.write_table(connection, piece.plan.work, "FROM gone").as_share(
+            piece.share
+        ), counts
 
 
 def kept_rows(lake: Lake, piece: Piece, filled: set[str]) -> str:
@@ -114,7 +123,7 @@ def _reason(lake: Lake, piece: Piece, filled: set[str]) -> tuple[str, str]:
     for link in needed_links(piece.table):
         # Tables of the same depth and deeper are not in `gone` at first, and must never count.
         earlier = {n: rows for n, rows in plan.gone.items() if _depth(n) < _depth(piece.name)}
-        if gone := targets(earlier, link):
+        if gone := piece.targets(earlier, link):
             alias = f"gone_{link.name}"
             joins.append(f"LEFT JOIN {lake.scan(gone)} AS {alias} ON {alias}.key = {link.name}")
             reasons.append(f"{alias}.reason")
@@ -136,7 +145,7 @@ def _stale_era(lake: Lake, piece: Piece) -> str:
     if events not in piece.plan.source or not piece.plan.terms.suppression.entries:
         return _NO_REASON
     reason = piece.plan.terms.suppression.reason(CLINICAL_TABLES[events])
-    persons = f"""SELECT person_id FROM {lake.scan(piece.plan.source[events])}
+    persons = f"""SELECT person_id FROM {lake.scan(piece.near(piece.plan.source[events]))}
         WHERE _suppressed IS NULL AND {reason} IS NOT NULL"""
     return f"CASE WHEN person_id IN ({persons}) THEN 'derived before a suppression' END"
 

@@ -4,7 +4,7 @@ from n3c_assets.clinical.catalogue import Column, Privacy
 from n3c_assets.clinical.privacy import dates, numbers, places
 from n3c_assets.clinical.privacy.layout import why_empty
 from n3c_assets.clinical.privacy.rules import Rule
-from n3c_assets.clinical.privacy.selection import Piece, needed_links, targets
+from n3c_assets.clinical.privacy.selection import Piece, needed_links
 from n3c_assets.clinical.privacy.text import NOT_ALLOWED, outside_value_set
 from n3c_assets.core.engine import Connection
 from n3c_assets.core.lake import Lake
@@ -19,7 +19,7 @@ def value_rules(connection: Connection, lake: Lake, piece: Piece, column: Column
         return [Rule(reason, f"{name} IS NOT NULL")]
     if column.holds_key:
         is_optional = column in piece.table.links and column not in needed_links(piece.table)
-        gone = targets(plan.gone, column) if is_optional else None
+        gone = piece.targets(plan.gone, column) if is_optional else None
         when = f"{name} IN (SELECT key FROM {lake.scan(gone)})" if gone else None
         return [Rule("link to a row that is left out", when)] if when else []
     rules = []

@@ -46,7 +46,7 @@ def verify(project: Project, subject: Subject) -> list[Finding]:
     tasks: list[tuple[Subject, str, Table] | Subject] = [
         (subject, name, piece)
         for name, table in sorted(subject.tables.items(), key=lambda pair: -pair[1].rows)
-        for piece in table.pieces(project.compute.task_rows)
+        for piece in table.by_share().values()
     ]
     if subject.set_name is SetName.LDS:
         tasks.insert(0, subject)
@@ -112,9 +112,9 @@ def _is_sorted(connection: Connection, lake: Lake, piece: Table, order: list[str
         scalar(
             connection,
             f"""SELECT bool_or(step) FROM (
-                SELECT {first_step} < 0 AS step FROM {lake.scan(file)})""",
+                SELECT {first_step} < 0 AS step FROM {lake.scan(piece.only([file]))})""",
         )
-        for file in piece.pieces(1)
+        for file in piece.files
     )
 
 

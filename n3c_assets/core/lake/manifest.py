@@ -1,10 +1,11 @@
 """The stored description of a dataset version."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 FORMAT_VERSION = 1
 
@@ -20,6 +21,8 @@ class StoredFile(Record):
     size: int
     sha256: str
     rows: int = 0
+    # Where a dataset is divided, its files with one number hold the same subjects in every table.
+    share: int | None = Field(default=None, exclude_if=lambda share: share is None)
 
 
 class Link(Record):
@@ -45,17 +48,17 @@ class Table(Record):
     def with_files(self, more: Iterable[StoredFile]) -> Self:
         return self.model_copy(update={"files": (*self.files, *more)})
 
-    def pieces(self, most_rows: int) -> list[Self]:
-        """The table as one or more of whole files, each within `most_rows` unless a file is not."""
-        groups: list[list[StoredFile]] = [[]]
-        rows = 0
+    def only(self, files: Iterable[StoredFile]) -> Self:
+        return self.model_copy(update={"files": tuple(files)})
+
+    def as_share(self, share: int | None) -> Self:
+        return self.only(file.model_copy(update={"share": share}) for file in self.files)
+
+    def by_share(self) -> dict[int | None, Self]:
+        groups = defaultdict(list)
         for file in self.files:
-            if groups[-1] and rows + file.rows > most_rows:
-                groups.append([])
-                rows = 0
-            groups[-1].append(file)
-            rows += file.rows
-        return [self.model_copy(update={"files": tuple(group)}) for group in groups]
+            groups[file.share].append(file)
+        return {share: self.only(files) for share, files in groups.items()}
 
 
 class Contents(Record):
