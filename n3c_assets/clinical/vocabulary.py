@@ -9,12 +9,12 @@ from n3c_assets.clinical.mapping.shortcuts import SHORTCUTS
 from n3c_assets.clinical.packages import match_tables, member_file, package_members
 from n3c_assets.clinical.settings import SubmissionSettings
 from n3c_assets.core.archives import Member
-from n3c_assets.core.engine import Connection, records, scalar
+from n3c_assets.core.engine import Connection, scalar
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.lake import Contents, Dataset, Lake, StoredFile, Table
 from n3c_assets.core.project import Project
 from n3c_assets.core.sql import identifier
-from n3c_assets.core.tables import Quoting, ReadOptions, read_table, refused_rows
+from n3c_assets.core.tables import ColumnType, Quoting, ReadOptions, read_whole
 from n3c_assets.core.tasks import progress
 
 DATASET = "vocab"
@@ -140,23 +140,17 @@ def _load_file(
 ) -> list[StoredFile]:
     with lake.scratch() as scratch, member_file(package, member, scratch) as path:
         target = scratch / "rows.parquet"
-        options = ReadOptions(table.types, keep_unknown=False, quoting=athena_quoting(path))
-        try:
-            read = read_table(connection, path, target, options)
-        except InputError as error:
-            raise InputError(f"{member.name}: {error.cause}", error.remedy) from None
+        quoting = athena_quoting(path)
+        # A database's export may pad its codes, which Athena never does.
+        padded = {n: ColumnType.CODE for n, t in table.types.items() if t is ColumnType.TEXT}
+        options = ReadOptions(table.types | ({} if quoting else padded), False, quoting=quoting)
+        remedy = "Nothing was loaded. Download the vocabulary again."
+        read = read_whole(connection, path, target, options, member.name, remedy)
         if not read.rows:
             return []
         needed = [c.name for c in table.columns.values() if c.required and "date" not in c.name]
         if missing := [name for name in needed if name not in read.columns]:
             raise InputError(f"{member.name} has no column {', '.join(missing)}.")
-        if read.malformed_rows or read.unread_rows:
-            refused = refused_rows(connection, path, target, read)
-            first = records(connection, f"{refused} ORDER BY line LIMIT 1")[0]
-            raise InputError(
-                f"{member.name} line {first['line']}: {first['reason']}.",
-                "Nothing was loaded. Download the vocabulary again.",
-            )
         columns = ", ".join(
             f"{identifier(name) if name in read.columns else 'NULL'}::{kind.sql} AS {name}"
             for name, kind in table.types.items()

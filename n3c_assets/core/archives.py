@@ -20,6 +20,8 @@ MOST_MEMBERS = 20_000
 MOST_INFLATION = 500
 _SMALL_BYTES = 256 << 20
 _BLOCK_BYTES = 1 << 20
+# What Windows packs a file of over 2 GB with.
+_DEFLATE64 = 9
 _REMAKE = "Make the zip again, with ordinary compression and no password, and upload all of it."
 _DAMAGE = (zipfile.BadZipFile, isal_zlib.error, zlib.error, lzma.LZMAError, EOFError, ValueError)
 
@@ -101,7 +103,7 @@ def extract_member(path: Path, member: Member, target: Path) -> None:
 
 
 def _blocks(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[bytes]:
-    if entry.compress_type != zipfile.ZIP_DEFLATED:
+    if entry.compress_type not in (zipfile.ZIP_DEFLATED, _DEFLATE64):
         with archive.open(entry) as stream:
             yield from iter(lambda: stream.read(_BLOCK_BYTES), b"")
         return
@@ -110,7 +112,7 @@ def _blocks(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[bytes]
     packed.compress_type, packed.file_size = zipfile.ZIP_STORED, entry.compress_size
     del packed.CRC
     with archive.open(packed) as stream:
-        yield from _inflate(stream)
+        yield from (_inflate64 if entry.compress_type == _DEFLATE64 else _inflate)(stream)
 
 
 def _inflate(stream: IO[bytes]) -> Iterator[bytes]:
@@ -118,3 +120,12 @@ def _inflate(stream: IO[bytes]) -> Iterator[bytes]:
     while not inflater.eof and (data := inflater.unconsumed_tail or stream.read(_BLOCK_BYTES // 8)):
         yield inflater.decompress(data, 4 * _BLOCK_BYTES)
     yield inflater.flush()
+
+
+def _inflate64(stream: IO[bytes]) -> Iterator[bytes]:
+    from inflate64 import Inflater
+
+    inflater = Inflater()
+    # It puts no bound on its output, which may be 30,000 times its input.
+    while not inflater.eof and (data := stream.read(4096)):
+        yield inflater.inflate(data)

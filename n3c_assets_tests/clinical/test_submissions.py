@@ -4,8 +4,10 @@ import csv
 import gzip
 import hashlib
 import zipfile
+import zlib
 from datetime import date
 
+import inflate64
 import pytest
 
 from n3c_assets.clinical.packages import match_tables
@@ -14,7 +16,7 @@ from n3c_assets.clinical.sites import Site, add_site
 from n3c_assets.clinical.submissions import open_inbox
 from n3c_assets.clinical.verdicts import find_verdict
 from n3c_assets.clinical.zip_names import date_and_revision, why_not_taken
-from n3c_assets.core.archives import Member
+from n3c_assets.core.archives import Member, extract_member, list_members
 from n3c_assets.core.errors import DidNotPassError, InputError
 from n3c_assets_tests.clinical.extracts import (
     as_csv,
@@ -179,10 +181,18 @@ def test_unknown_files_and_columns_are_reported(submit):
     assert any("shoe_size" in finding.message for finding in verdict.findings)
 
 
-def test_a_zip_of_other_compression_is_read(project, site, tmp_path):
-    with zipfile.ZipFile(tmp_path / "extract.zip", "w", zipfile.ZIP_LZMA) as archive:
-        archive.writestr("person.csv", as_csv([person(1)]))
-    assert ingest(project, "abc", tmp_path / "extract.zip").outcome == "passed"
+@pytest.mark.parametrize("method", ["lzma", "deflate64"])
+def test_a_zip_of_other_compression_is_read(tmp_path, method):
+    text, path = as_csv([person(n) for n in range(3000)]).encode(), tmp_path / "extract.zip"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_LZMA) as archive:
+        if method == "lzma":
+            archive.writestr("person.csv", text)
+        else:
+            deflater, entry = inflate64.Deflater(), zipfile.ZipInfo("person.csv")
+            archive.writestr(entry, deflater.deflate(text) + deflater.flush())
+            entry.compress_type, entry.file_size, entry.CRC = 9, len(text), zlib.crc32(text)
+    extract_member(path, list_members(path, len(text))[0], tmp_path / "person.csv")
+    assert (tmp_path / "person.csv").read_bytes() == text
 
 
 def test_rows_of_many_parts_keep_their_own_file_and_line(project, submit):

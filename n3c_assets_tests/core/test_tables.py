@@ -49,6 +49,7 @@ def read(connection, tmp_path):
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("\n", ",\n", 1),
         CLEAN + ",,\n,,\n",
+        CLEAN.replace("\n", "\n--,---,----\n", 1) + "\n(2 rows affected)\n",
         "Extract of March\n\n" + CLEAN,
         "Extract of March,,\n,,\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
@@ -135,12 +136,47 @@ def test_a_value_is_never_altered_or_emptied_in_silence(read, kind, good, bad):
         ("a|b\nx|1 200.5\nx|\u22123.5\n", [1200.5, -3.5]),
         ("a;b\nx;1\u202f200,5\nx;2\u00a0000\n", [1200.5, 2000]),
         ("a|b\nx|NULL\nx|2\n", [None, 2]),
+        ("a;b\nx;1.500,5\nx;2.000\n", [1500.5, 2000]),
     ],
 )
 def test_number_spellings(read, content, values):
     assert [
         row[1] for row in read(content, {"a": ColumnType.TEXT, "b": ColumnType.FLOAT})[0]
     ] == values
+
+
+@pytest.mark.parametrize("before", [0, 200])
+def test_a_word_for_no_value_is_found_also_where_only_text_has_it(read, before):
+    rows = read("id,day,note\n" + "1,2020-03-01,a\n" * before + "NULL,2020-03-01,NULL\n")[0]
+    assert rows[-1] == (None, date(2020, 3, 1), None)
+
+
+def test_null_is_text_in_a_file_that_leaves_cells_empty(read):
+    assert [row[2] for row in read("id,day,note\n1,,NULL\n2,2020-03-01,NA\n")[0]] == ["NULL", "NA"]
+
+
+@pytest.mark.parametrize(("first", "refused"), [("13/01/2020", [2]), ("01/01/2020", [])])
+def test_first_lines_do_not_overrule_the_rest_of_a_column(read, first, refused):
+    days = [first, *["01/01/2020"] * 120, "03/04/2020", "03/25/2020", "03/26/2020"]
+    rows, found, _ = read("id,day\n" + "".join(f"1,{day}\n" for day in days))
+    assert (rows[-3][1], [line for line, *_ in found]) == (date(2020, 3, 4), refused)
+
+
+def test_a_separator_in_unquoted_text_never_shifts_a_row(read):
+    lines = "a|b|c\n" + "1|text|\n" * 200 + "2|one|two|\n"
+    rows, refused, _ = read(lines, {})
+    assert (len(rows), refused) == (200, [(202, "2|one|two|", "has too many fields")])
+
+
+def test_codes_lose_their_padding(read):
+    types = {"a": ColumnType.CODE, "b": ColumnType.TEXT}
+    assert read("a|b\nIP  |x \n |y\n", types)[0] == [("IP", "x "), (None, "y")]
+
+
+def test_text_survives_long_lines_and_old_line_ends(read):
+    long = "x" + "é€" * 2000
+    assert read(f"a,b\n1,{long}\n", {})[0] == [("1", long)]
+    assert read('a,b\r1,"x\ny"\r2,z\r', {})[0] == [("1", "x\ny"), ("2", "z")]
 
 
 def test_a_whole_number_may_have_an_exponent_that_hides_no_digit(read):
@@ -204,7 +240,13 @@ def test_parquet_and_workbooks(read, connection, tmp_path):
         sheet = book.add_worksheet()
         for number, row in enumerate([["Title"], list(TYPES), *([int(i), *r] for i, *r in ROWS)]):
             sheet.write_row(number, 0, row)
+        book.add_worksheet().write_row(0, 0, ["day", "When it happened"])
     assert read((tmp_path / "t.xlsx").read_bytes())[0] == ROWS
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        for _ in range(2):
+            book.add_worksheet().write_row(0, 0, list(TYPES))
+    with pytest.raises(InputError, match="A sheet after its first"):
+        read((tmp_path / "t.xlsx").read_bytes())
 
 
 def test_empty_files(read):

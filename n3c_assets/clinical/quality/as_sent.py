@@ -12,14 +12,14 @@ from n3c_assets.clinical.quality.database import Relation
 from n3c_assets.clinical.quality.in_place import InPlace, read_in_place
 from n3c_assets.clinical.settings import SubmissionSettings
 from n3c_assets.clinical.sites import Site
-from n3c_assets.clinical.sources.model import ParsedFile, SourceTable
+from n3c_assets.clinical.sources.model import Alike, ParsedFile, SourceTable, alike_files
 from n3c_assets.core.engine import Connection, describe
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.findings import Finding
 from n3c_assets.core.lake import Lake, StoredFile
 from n3c_assets.core.project import Project
-from n3c_assets.core.sql import identifier, literal, union_all
-from n3c_assets.core.tables import ColumnType
+from n3c_assets.core.sql import identifier, union_all
+from n3c_assets.core.tables import ColumnType, ReadTable
 from n3c_assets.core.tables.plain import is_parquet
 from n3c_assets.core.tables.typing_pass import fallible
 from n3c_assets.core.tasks import run_tasks
@@ -119,46 +119,45 @@ def _relation(
 ) -> Relation:
     # One bad id must not make all of the vocabulary useless, so there it is left empty.
     is_vocabulary = table in ("concept", "concept_ancestor")
-    mistyped = {} if is_vocabulary else _mistyped(lake, connection, files)
-    parts = [_columns(file, mistyped) for file in files]
+    groups = alike_files(lake, files)
+    mistyped = {} if is_vocabulary else _mistyped(connection, groups)
+    parts = [_columns(read, mistyped) for read, _ in groups]
     queries = []
-    for file, columns in zip(files, parts, strict=True):
-        read, path = file.read, lake.path(file.rows)
-        rows = read.typed_rows(path) if isinstance(read, InPlace) else read.all_rows(path)
+    for (read, paths), columns in zip(groups, parts, strict=True):
+        scan = read.typed_rows_by_file if isinstance(read, InPlace) else read.all_rows_by_file
         listed = "".join(f"{sql} AS {identifier(name)}, " for name, (sql, _) in columns.items())
-        queries.append(f"SELECT {listed}{literal(file.member.name)} AS _file, _line FROM {rows}")
+        queries.append(f"SELECT {listed}_file, _line FROM {scan(paths)}")
     query = union_all(queries)
     types = {name: kind for name, (_, kind) in parts[0].items()}
     return Relation(
-        describe(connection, query) if len(files) > 1 else types,
+        describe(connection, query) if len(groups) > 1 else types,
         sum(file.read.rows - file.read.malformed_rows for file in files),
         f"({query})",
         frozenset(mistyped),
     )
 
 
-def _mistyped(lake: Lake, connection: Connection, files: Sequence[ParsedFile]) -> dict[str, str]:
+def _mistyped(connection: Connection, groups: Sequence[Alike]) -> dict[str, str]:
     """The type of each column with unread values: DOUBLE for fractions, and otherwise text."""
     types: dict[str, str] = {}
-    for file in (file for file in files if file.read.unread_rows):
-        names = fallible(file.read.columns)
+    for read, paths in (group for group in groups if group.read.unread_rows):
+        names = fallible(read.columns)
         tests = (
             f"bool_and(isfinite(try_cast(_unread[{n}] AS DOUBLE)) IS TRUE) "
             f"FILTER (_unread[{n}] IS NOT NULL)"
             for n in range(1, len(names) + 1)
         )
-        rows = file.read.all_rows(lake.path(file.rows))
+        rows = read.all_rows_by_file(paths)
         found = connection.execute(f"SELECT {', '.join(tests)} FROM {rows} WHERE _unread NOT NULL")
         for name, is_number in zip(names, found.fetchall()[0], strict=True):
             if is_number is not None and types.get(name) != "VARCHAR":
-                is_fraction = is_number and file.read.columns[name] is ColumnType.INTEGER
+                is_fraction = is_number and read.columns[name] is ColumnType.INTEGER
                 types[name] = "DOUBLE" if is_fraction else "VARCHAR"
     return types
 
 
-def _columns(file: ParsedFile, mistyped: Mapping[str, str]) -> dict[str, tuple[str, str]]:
+def _columns(read: ReadTable, mistyped: Mapping[str, str]) -> dict[str, tuple[str, str]]:
     """Each column's expression and type."""
-    read = file.read
     columns = {
         name: (
             identifier(name),

@@ -1,5 +1,6 @@
 """Checking a user's Parquet file where it lies, if its values already have their types."""
 
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 
 import duckdb
@@ -7,10 +8,11 @@ import duckdb
 from n3c_assets.clinical.sources.model import SourceTable
 from n3c_assets.core.engine import Connection, describe
 from n3c_assets.core.errors import InputError
-from n3c_assets.core.sql import file_literal, identifier
+from n3c_assets.core.sql import identifier
 from n3c_assets.core.tables import ColumnType, ReadTable
 from n3c_assets.core.tables.layout import column_names
 from n3c_assets.core.tables.spellings import is_unread, plain_value, quick_cast
+from n3c_assets.core.tables.stored import file_name, parquet_scan
 
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER")
 _TIMES = (
@@ -28,44 +30,42 @@ _SOUND = {"BIGINT": _INTEGERS, "DOUBLE": _INTEGERS, "DATE": _TIMES, "TIMESTAMP":
 class InPlace(ReadTable):
     # Each column's expression and type. Ids that are stored as numbers stay numbers.
     expressions: dict[str, tuple[str, str]]
+    stored_types: dict[str, str]
 
     @property
-    def shape(self) -> int:
-        """Each is as its site stored it, so none is read together with another."""
-        return id(self)
+    def shape(self) -> Hashable:
+        return tuple(self.expressions.items()), tuple(self.stored_types.items())
 
-    def typed_rows(self, parquet: Path) -> str:
+    def typed_rows_by_file(self, parquets: Mapping[str, Path]) -> str:
+        return self._typed(list(parquets.values()), f", {file_name(parquets)} AS _file")
+
+    def _typed(self, parquets: list[Path], more: str) -> str:
         columns = (f"{sql} AS {identifier(name)}" for name, (sql, _) in self.expressions.items())
-        return f"(SELECT {', '.join(columns)}, file_row_number + 1 AS _line FROM {_scan(parquet)})"
+        return f"""(SELECT {", ".join(columns)}, file_row_number + 1 AS _line{more}
+            FROM {parquet_scan(*parquets)})"""
 
-    def all_rows(self, parquet: Path) -> str:
+    def _stored(self, parquets: list[Path], more: str = "") -> str:
         columns = (
             f"{identifier(n)}::{kind.sql} AS {identifier(n)}" for n, kind in self.columns.items()
         )
-        return f"""(SELECT {", ".join(columns)}, NULL::VARCHAR[] AS _unread, _line,
-            _line AS _last_line FROM {self.typed_rows(parquet)})"""
-
-
-def _scan(parquet: Path) -> str:
-    return f"read_parquet({file_literal(parquet)}, hive_partitioning = false)"
+        return f"""(SELECT * REPLACE ({", ".join(columns)}), NULL::VARCHAR[] AS _unread,
+            _line AS _last_line FROM {self._typed(parquets, more)})"""
 
 
 def read_in_place(connection: Connection, path: Path, table: SourceTable) -> InPlace | None:
     """None if the file needs the table reader, which settles spellings and words each fault."""
-    types, expressions, doubts = table.readable, {}, []
+    types, expressions, doubts, scan = table.readable, {}, [], parquet_scan(path)
     try:
-        stored = describe(connection, f"FROM {_scan(path)}")
+        stored = describe(connection, f"FROM {scan}")
         names = column_names([heading.strip() for heading in stored], types)
         for name, (heading, kind) in zip(names, stored.items(), strict=True):
             if name in types:
                 expressions[name], doubt = _expression(identifier(heading), kind, types[name])
                 doubts += [(name, heading, doubt)] if doubt else []
         tests = "".join(f", count({identifier(heading)})" for _, heading, _ in doubts)
-        rows, *filled = connection.execute(f"SELECT count(*){tests} FROM {_scan(path)}").fetchall()[
-            0
-        ]
+        rows, *filled = connection.execute(f"SELECT count(*){tests} FROM {scan}").fetchall()[0]
         faults = [doubt for (_, _, doubt), values in zip(doubts, filled, strict=True) if values]
-        faulty = f"SELECT 1 FROM {_scan(path)} WHERE {' OR '.join(faults)} LIMIT 1"
+        faulty = f"SELECT 1 FROM {scan} WHERE {' OR '.join(faults)} LIMIT 1"
         if not expressions or (faults and connection.execute(faulty).fetchall()):
             return None
     except (duckdb.Error, InputError):
@@ -80,6 +80,7 @@ def read_in_place(connection: Connection, path: Path, table: SourceTable) -> InP
         rows=rows,
         first_line=1,
         expressions=expressions,
+        stored_types=stored,
     )
 
 

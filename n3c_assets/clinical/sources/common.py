@@ -17,7 +17,7 @@ _TIMES = ("%H:%M:%S", "%I:%M %p", "%I:%M:%S %p", "%H%M", "%Y-%m-%d %H:%M:%S")
 def declare(name: str, columns: str, ignored: str = "", **options: Any) -> SourceTable:
     """A table from lists of words. A column is `name` or `name:type`; `ignored` may use `*`."""
     pairs = (column.partition(":") for column in columns.split())
-    types = {column: ColumnType(kind or "text") for column, _, kind in pairs}
+    types = {column: ColumnType(kind or "code") for column, _, kind in pairs}
     return SourceTable(name, types, ignored=tuple(ignored.split()), **options)
 
 

@@ -1,10 +1,10 @@
 """What a source model declares, and what its adapter is given and gives back."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from n3c_assets.clinical.mapping.value_sets import ValueSets
@@ -78,6 +78,21 @@ class ParsedFile(Record):
     malformed: StoredFile | None = None
 
 
+class Alike(NamedTuple):
+    """Files that one scan can read: how the first was read, and each one's rows by its name."""
+
+    read: ReadTable
+    paths: dict[str, Path]
+
+
+def alike_files(lake: Lake, files: Iterable[ParsedFile]) -> list[Alike]:
+    groups: dict[Hashable, Alike] = {}
+    for file in files:
+        group = groups.setdefault(file.read.shape, Alike(file.read, {}))
+        group.paths[file.member.name] = lake.path(file.rows)
+    return list(groups.values())
+
+
 class SentTable(Record):
     """A table as parsed, and the `_file` and `_line` of the rows that screening took out."""
 
@@ -93,11 +108,8 @@ class SentTable(Record):
 
     def scan(self, lake: Lake, table: SourceTable) -> str:
         """The rows, with every declared column and their `_file` and `_line`, for after FROM."""
-        alike = defaultdict(list)
-        for file in self.files:
-            alike[file.read.shape].append(file)
-        parts = " UNION ALL ".join(_declared_columns(lake, table, same) for same in alike.values())
-        rows = f"({parts})"
+        parts = (_declared_columns(table, group) for group in alike_files(lake, self.files))
+        rows = f"({' UNION ALL '.join(parts)})"
         if self.dropped and self.dropped.rows:
             rows = f"(FROM {rows} ANTI JOIN {lake.scan(self.dropped)} USING (_file, _line))"
         if self.ordinals and self.ordinals.rows:
@@ -106,8 +118,8 @@ class SentTable(Record):
         return f"(SELECT *, 0 AS _ordinal FROM {rows})" if table.identity else rows
 
 
-def _declared_columns(lake: Lake, table: SourceTable, files: list[ParsedFile]) -> str:
-    present = files[0].read.columns if files else {}
+def _declared_columns(table: SourceTable, files: Alike | None) -> str:
+    present = files.read.columns if files else {}
     values = []
     for name, kind in table.columns.items():
         sent = [identifier(n) for n in (name, table.older_names.get(name, "")) if n in present]
@@ -115,7 +127,7 @@ def _declared_columns(lake: Lake, table: SourceTable, files: list[ParsedFile]) -
         values.append(f"{value or f'NULL::{kind.sql}'} AS {identifier(name)}")
     if not files:
         return f"SELECT {', '.join(values)}, '' AS _file, 0::BIGINT AS _line LIMIT 0"
-    rows = files[0].read.good_rows_by_file({f.member.name: lake.path(f.rows) for f in files})
+    rows = files.read.good_rows_by_file(files.paths)
     return f"SELECT {', '.join(values)}, _file, _line FROM {rows}"
 
 
@@ -155,7 +167,7 @@ class Source:
         if self.has_rows(name):
             return self.sent[name].scan(lake, table)
         ordinal = ", 0 AS _ordinal" if table.identity else ""
-        return f"(SELECT *{ordinal} FROM ({_declared_columns(lake, table, [])}))"
+        return f"(SELECT *{ordinal} FROM ({_declared_columns(table, None)}))"
 
     def with_lookup(self, name: str, table: Table) -> Self:
         return replace(self, lookups={**self.lookups, name: table})

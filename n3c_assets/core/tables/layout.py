@@ -14,6 +14,7 @@ MOST_COLUMNS = 20_000
 _DELIMITERS = "\t|,;"
 _HEAD_LINES = 100
 _HEAD_BYTES = 4 << 20
+_RULE = re.compile(r"\s*-{2,}([+|,;\s]+-+)*\s*")
 
 
 class Quoting(StrEnum):
@@ -24,12 +25,17 @@ class Quoting(StrEnum):
 
 class Layout(NamedTuple):
     delimiter: str
+    title_lines: int
+    # The header's last line, which may be the rule that a database's client draws under it.
     header_line: int
     # One per field of a row, trimmed; a field with no heading has "".
     headings: tuple[str, ...]
     header_is_quoted: bool
     # Blanks follow each delimiter of the header, so those around values are layout too.
     is_padded: bool
+    # The whole rows among the first lines, and whether only they and the header are there.
+    head: Sequence[Sequence[str]]
+    starts_evenly: bool
 
 
 def squashed(heading: str) -> str:
@@ -55,14 +61,25 @@ def find_layout(path: Path, expected: Collection[str]) -> Layout | None:
         raise InputError("It is not a text table.", "Save it as CSV in UTF-8.")
     # A header and its rows may differ in the empty fields at their ends.
     named = max((n for n, heading in enumerate(headings, 1) if heading), default=1)
-    below = [row for row in splits[delimiter][index + 1 :] if any(row)]
+    start = index + (2 if any(map(_RULE.fullmatch, head[index + 1 : index + 2])) else 1)
+    below = [row for row in splits[delimiter][start:] if any(row)]
     width = Counter(map(len, below)).most_common(1)[0][0] if below else named
     if width < named or any(any(row[len(headings) :]) for row in below if len(row) == width):
         width = len(headings)
     headings = (headings + [""] * width)[:width]
     header = head[index].strip()
     is_padded = 0 < header.count(delimiter) == header.count(f"{delimiter} ")
-    return Layout(delimiter, index + 1, tuple(headings), header.startswith('"'), is_padded)
+    whole = [row for row in below if len(row) == width]
+    return Layout(
+        delimiter=delimiter,
+        title_lines=index,
+        header_line=start,
+        headings=tuple(headings),
+        header_is_quoted=header.startswith('"'),
+        is_padded=is_padded,
+        head=whole,
+        starts_evenly=start == 1 and len(whole) == len(below),
+    )
 
 
 def _split(line: str, delimiter: str) -> list[str]:

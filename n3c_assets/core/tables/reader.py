@@ -1,29 +1,29 @@
 """Reading a user's table into Parquet, with every row accounted for and traceable to its line."""
 
-import tempfile
-from collections.abc import Collection, Hashable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 
 from n3c_assets.core.engine import Connection, describe, records, write_parquet
 from n3c_assets.core.errors import InputError
-from n3c_assets.core.lake import Record
-from n3c_assets.core.sql import file_literal, identifier, identifiers, literal, literals
+from n3c_assets.core.sql import file_literal, identifier, literal
 from n3c_assets.core.tables.layout import Layout, Quoting, column_names, find_layout
 from n3c_assets.core.tables.plain import (
     LONGEST_RECORD_BYTES,
     as_plain_text,
+    has_uneven_lines,
     is_parquet,
-    line_batches,
+    scratch_beside,
 )
+from n3c_assets.core.tables.refused import first_refusal
+from n3c_assets.core.tables.settling import Spellings, foresee, null_word_of, settle
 from n3c_assets.core.tables.spellings import ColumnType, DateOrder
-from n3c_assets.core.tables.typing_pass import fallible, plain_pass, second_pass
-
-_NOUNS = {ColumnType.INTEGER: "a whole number", ColumnType.FLOAT: "a number"}
+from n3c_assets.core.tables.stored import ReadTable, malformed_path, parquet_scan
+from n3c_assets.core.tables.typing_pass import Cells, typed_rows
 
 
 @dataclass(frozen=True)
@@ -38,82 +38,12 @@ class ReadOptions:
     quoting: Quoting | None = None
 
 
-class ReadTable(Record):
-    """What was read. In a Parquet input, a row's line is its position from 1."""
-
-    columns: dict[str, ColumnType] = {}
-    unknown_columns: tuple[str, ...] = ()
-    # In a text table, the heading of each column that was given another name.
-    headings: dict[str, str] = {}
-    # Rows in the input, apart from blank ones; of them, those that have no place in the output;
-    # and those that are in it with a value unread.
-    rows: int = 0
-    malformed_rows: int = 0
-    unread_rows: int = 0
-    blank_rows: int = 0
-    title_lines: int = 0
-    # The line of the first row where each row has one line; None where rows store their lines.
-    first_line: int | None = None
-    date_order: DateOrder | None = None
-    ambiguous_columns: tuple[str, ...] = ()
-    null_word: str = ""
-
-    @property
-    def shape(self) -> Hashable:
-        """Files of one shape can be read together, which spares a query plan for each."""
-        return tuple(self.columns), self.first_line, bool(self.blank_rows), bool(self.unread_rows)
-
-    def all_rows(self, parquet: Path) -> str:
-        """Every stored row, also with unread values, for use after FROM."""
-        return self._stored([parquet])
-
-    def good_rows(self, parquet: Path) -> str:
-        """The rows that were read whole, with their `_line`, for use after FROM."""
-        return self._good(self.all_rows(parquet))
-
-    def good_rows_by_file(self, parquets: Mapping[str, Path]) -> str:
-        """The good rows of files of this shape, with their file's name as `_file`."""
-        names, paths = literals(parquets), list(parquets.values())
-        if len(paths) == 1:
-            return f"(SELECT *, {names} AS _file FROM {self.good_rows(paths[0])})"
-        return self._good(self._stored(paths, f", [{names}][file_index::BIGINT + 1] AS _file"))
-
-    def _stored(self, parquets: list[Path], more: str = "") -> str:
-        line = f"file_row_number + {self.first_line}"
-        lines = f"{line} AS _line, {line} AS _last_line" if self.first_line else "_line, _last_line"
-        files = ", ".join(map(file_literal, parquets))
-        return (
-            f"(SELECT {identifiers([*self.columns, '_unread'])}, {lines}{more} "
-            f"FROM read_parquet([{files}], hive_partitioning = false)"
-            f"{' WHERE NOT _blank' if self.blank_rows else ''})"
-        )
-
-    def _good(self, rows: str) -> str:
-        where = " WHERE _unread IS NULL" if self.unread_rows else ""
-        return f"(SELECT * EXCLUDE (_unread, _last_line) FROM {rows}{where})"
-
-    def unread_reasons(self, parquet: Path) -> str:
-        """A query for the `line` and `reason` of rows with an unread value."""
-        branches = [
-            f"WHEN _unread[{position}] IS NOT NULL THEN {literal(self._reason(name))}"
-            for position, name in enumerate(fallible(self.columns), 1)
-        ]
-        reason = f"CASE {' '.join(branches)} END" if branches else "NULL::VARCHAR"
-        rows = self.all_rows(parquet)
-        return f"SELECT _line AS line, {reason} AS reason FROM {rows} WHERE _unread IS NOT NULL"
-
-    def _reason(self, name: str) -> str:
-        kind = self.columns[name]
-        if name not in self.ambiguous_columns:
-            return f"{name} is not {_NOUNS.get(kind, 'a date, or has a time zone offset')}"
-        if kind in _NOUNS:
-            return f"{name} is ambiguous: its comma may mark decimals or thousands"
-        return f"{name} is ambiguous: it may put the day or the month first"
-
-
-def malformed_path(target: Path) -> Path:
-    """Where `read_table` puts the `line`, `raw` and `reason` of malformed rows, if any."""
-    return target.with_suffix(".malformed.parquet")
+class _FirstPass(NamedTuple):
+    table: ReadTable
+    cells: Cells
+    spellings: Spellings = Spellings()
+    # Whether the first lines of a text file showed how it writes no value.
+    knows_null_word: bool = False
 
 
 def read_table(
@@ -124,39 +54,65 @@ def read_table(
     Raises InputError, worded to follow the file's name, if the whole file is unusable.
     """
     options = options or ReadOptions()
-    with _scratch(target) as scratch:
+    with scratch_beside(target) as scratch:
         if is_parquet(path):
-            table, delimiter = _read_parquet(connection, path, target, options), ""
+            first = _read_parquet(connection, path, target, options)
         else:
-            table, delimiter = _read_text(connection, path, target, options, scratch)
-        stored = f"read_parquet({file_literal(target)}, hive_partitioning = false)"
-        unread, blank = _count_faults(connection, stored) if table.rows else (0, 0)
-        found: dict[str, Any] = {"blank_rows": blank, "rows": table.rows - blank}
-        if unread:
-            second = second_pass(connection, stored, table.columns, delimiter, options.date_order)
-            if second.query:
-                write_parquet(connection, second.query, scratch / "respelled", ordered=True)
-                (scratch / "respelled").replace(target)
-                unread, _ = _count_faults(connection, stored)
-            found |= {
-                "unread_rows": unread,
-                "date_order": second.date_order,
-                "ambiguous_columns": second.ambiguous,
-                "null_word": second.null_word,
-            }
-    return table.model_copy(update=found)
+            first = _read_text(connection, path, target, options, scratch)
+        return _respelled(connection, first, target, options) if first.table.rows else first.table
 
 
-@contextmanager
-def _scratch(beside: Path) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(dir=beside.parent) as folder:
-        yield Path(folder)
+def _write(
+    connection: Connection, cells: Cells, table: ReadTable, spellings: Spellings, target: Path
+) -> int:
+    query = typed_rows(cells, table.columns, spellings.null_word, spellings.by_column)
+    return write_parquet(connection, query, target, ordered=True, columns=len(table.columns))
 
 
-def _count_faults(connection: Connection, stored: str) -> tuple[int, int]:
-    query = f"SELECT count(_unread), count(*) FILTER (_blank) FROM {stored}"
-    unread, blank = connection.execute(query).fetchall()[0]
-    return unread, blank
+def _respelled(
+    connection: Connection, first: _FirstPass, target: Path, options: ReadOptions
+) -> ReadTable:
+    """Read the table again wherever its unread values show how it spells them."""
+    table, cells, spellings, knows_null_word = first
+    stored = parquet_scan(target)
+    faults = f"SELECT count(_unread), count(*) FILTER (_blank) FROM {stored}"
+    unread, blank = connection.execute(faults).fetchall()[0]
+
+    def read_with(others: Spellings) -> None:
+        nonlocal spellings, unread
+        if others.null_word != spellings.null_word or others.by_column != spellings.by_column:
+            _write(connection, cells, table, others, target)
+            unread = connection.execute(faults).fetchall()[0][0]
+        spellings = others
+
+    def further() -> Spellings:
+        return settle(
+            connection, stored, table.columns, spellings, cells.delimiter, options.date_order
+        )
+
+    declared = {name: kind for name, kind in table.columns.items() if name in options.types}
+    # Among numbers and dates such a word stays unread. Among text it must be looked for.
+    may_hide = cells.delimiter and not all(kind.can_fail for kind in declared.values())
+    if not knows_null_word and (unread or may_hide):
+        word = null_word_of(connection, stored, declared)
+        read_with(spellings._replace(null_word=word))
+    if unread:
+        found = further()
+        # A column has one spelling, so first lines that misled are forgotten.
+        if any(found.by_column[name] is not one for name, one in spellings.by_column.items()):
+            read_with(Spellings(spellings.null_word))
+            found = further()
+        read_with(found)
+    return table.model_copy(
+        update={
+            "rows": table.rows - blank,
+            "blank_rows": blank,
+            "unread_rows": unread,
+            "date_order": spellings.date_order,
+            "ambiguous_columns": spellings.ambiguous,
+            "null_word": spellings.null_word,
+        }
+    )
 
 
 def _planned(names: list[str], options: ReadOptions) -> ReadTable:
@@ -169,142 +125,115 @@ def _planned(names: list[str], options: ReadOptions) -> ReadTable:
 
 def _read_parquet(
     connection: Connection, path: Path, target: Path, options: ReadOptions
-) -> ReadTable:
-    source = f"read_parquet({file_literal(path)}, hive_partitioning = false)"
+) -> _FirstPass:
     try:
-        stored = list(describe(connection, f"FROM {source}"))
+        stored = list(describe(connection, f"FROM {parquet_scan(path)}"))
         names = column_names([heading.strip() for heading in stored], options.types)
         table = _planned(names, options)
         texts = {
             name: f"nullif({identifier(heading)}::VARCHAR, '')"
             for name, heading in zip(names, stored, strict=True)
         }
-        query = plain_pass(source, texts, table.columns, {"_blank": "false"})
-        rows = write_parquet(connection, query, target, ordered=True)
+        cells = Cells(parquet_scan(path), texts, {"_blank": "false"})
+        rows = _write(connection, cells, table, Spellings(), target)
     except (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.InterruptException):
         raise
     except duckdb.Error:
         raise InputError("It is a damaged Parquet file.", "Export it again.") from None
-    return table.model_copy(update={"rows": rows, "first_line": 1})
+    return _FirstPass(table.model_copy(update={"rows": rows, "first_line": 1}), cells)
 
 
 def _read_text(
     connection: Connection, path: Path, target: Path, options: ReadOptions, scratch: Path
-) -> tuple[ReadTable, str]:
-    text = as_plain_text(path, scratch)
+) -> _FirstPass:
+    text = as_plain_text(path, scratch, options.types)
     layout = find_layout(text.path, options.types)
     if layout is None:
-        nothing = "SELECT [''] AS _unread, false AS _blank LIMIT 0"
-        write_parquet(connection, nothing, target)
-        return ReadTable(first_line=1), ""
+        _write_no_rows(connection, {}, target)
+        return _FirstPass(ReadTable(first_line=1), Cells("", {}, {}))
     names = column_names(layout.headings, options.types)
     named = max((n for n, heading in enumerate(layout.headings, 1) if heading), default=1)
-    cell = "nullif(trim(c{}, ' '), '')" if layout.is_padded else "c{}"
-    fields = {name: cell.format(position) for position, name in enumerate(names)}
-    renamed = {
-        n: heading for n, heading in zip(names, layout.headings, strict=True) if n != heading
+    head = {name: [row[n] for row in layout.head] for n, name in enumerate(names)}
+    spellings, knows_null_word = foresee(connection, head, options.types)
+    facts = {
+        "title_lines": layout.title_lines,
+        "ends_mid_line": text.ends_mid_line,
+        "headings": {n: h for n, h in zip(names, layout.headings, strict=True) if n != h},
     }
-    blank = (
-        f"CASE WHEN c0 IS NULL THEN coalesce({', '.join(fields.values())}) IS NULL ELSE false END"
-    )
 
-    def write(source: Path, quoting: Quoting, tidied: bool) -> ReadTable:
-        scan = _csv_scan(source, layout, quoting, tidied)
+    def first_pass(source: Path, quoting: Quoting, malformed: int | None) -> _FirstPass:
+        cells = _csv_cells(source, layout, names, quoting, tidied=malformed is not None)
         # Spreadsheets leave empty columns with no heading at the end.
         unnamed = names[named:]
-        counts = ", ".join(f"count({fields[name]})" for name in unnamed)
-        filled = connection.execute(f"SELECT {counts} FROM {scan}").fetchall()[0] if unnamed else ()
+        counts = f"SELECT {', '.join(f'count({cells.texts[n]})' for n in unnamed)}"
+        filled = connection.execute(f"{counts} FROM {cells.scan}").fetchall()[0] if unnamed else ()
         used = [name for name, count in zip(unnamed, filled, strict=True) if count]
         table = _planned(names[:named] + used, options)
-        carried = {"_blank": blank} | ({n: n for n in ("_line", "_last_line")} if tidied else {})
-        query = plain_pass(scan, fields, table.columns, carried)
-        if text.lines == 1 and not tidied:
-            # Extracts hold many tables with only a header, and planning the casts takes time.
-            nulls = (f"NULL::{kind.sql} AS {identifier(n)}, " for n, kind in table.columns.items())
-            query = f"SELECT {''.join(nulls)}false AS _blank, [''] AS _unread LIMIT 0"
-        rows = write_parquet(connection, query, target, ordered=True, columns=len(names))
-        found = {"rows": rows, "title_lines": layout.header_line - 1, "headings": renamed}
-        return table.model_copy(update=found)
+        if text.lines == 1 and malformed is None:
+            rows = _write_no_rows(connection, table.columns, target)
+        else:
+            rows = _write(connection, cells, table, spellings, target)
+        found: dict[str, Any] = {"rows": rows, "first_line": 2}
+        if malformed is not None:
+            found = {"rows": rows + malformed, "malformed_rows": malformed}
+        return _FirstPass(table.model_copy(update=facts | found), cells, spellings, knows_null_word)
 
     # Most files have one whole row on every line, which the count of lines proves.
-    with suppress(duckdb.InvalidInputException, duckdb.ConversionException):
-        if layout.header_line == 1 and options.quoting is not Quoting.BACKSLASH:
-            table = write(text.path, options.quoting or Quoting.DOUBLED, tidied=False)
-            if table.rows == text.lines - 1:
-                return table.model_copy(update={"first_line": 2}), layout.delimiter
+    if layout.starts_evenly and options.quoting is not Quoting.BACKSLASH:
+        with suppress(duckdb.InvalidInputException, duckdb.ConversionException):
+            if layout.header_is_quoted or not has_uneven_lines(text.path, layout):
+                first = first_pass(text.path, options.quoting or Quoting.DOUBLED, None)
+                if first.table.rows == text.lines - 1:
+                    return first
 
     from n3c_assets.core.tables.tidy import tidy
 
-    quoting, malformed = tidy(
-        text.path, layout, options.quoting, scratch / "tidied", malformed_path(target)
+    tidied = scratch / "tidied"
+    quoting, malformed = tidy(text.path, layout, options.quoting, tidied, malformed_path(target))
+    return first_pass(tidied, quoting, malformed)
+
+
+def _write_no_rows(connection: Connection, columns: Mapping[str, ColumnType], target: Path) -> int:
+    """Extracts hold many tables with only a header, and planning the casts takes time."""
+    nulls = "".join(f"NULL::{kind.sql} AS {identifier(name)}, " for name, kind in columns.items())
+    return write_parquet(
+        connection, f"SELECT {nulls}false AS _blank, [''] AS _unread LIMIT 0", target
     )
-    table = write(scratch / "tidied", quoting, tidied=True)
-    counts = {"rows": table.rows + malformed, "malformed_rows": malformed}
-    return table.model_copy(update=counts), layout.delimiter
 
 
-def _csv_scan(path: Path, layout: Layout, quoting: Quoting, tidied: bool) -> str:
-    columns = ["_line: 'BIGINT'", "_last_line: 'BIGINT'"] if tidied else []
-    columns += [f"c{position}: 'VARCHAR'" for position in range(len(layout.headings))]
+def _csv_cells(
+    path: Path, layout: Layout, names: list[str], quoting: Quoting, tidied: bool
+) -> Cells:
+    lines = ["_line", "_last_line"] if tidied else []
+    columns = [f"{name}: 'BIGINT'" for name in lines]
+    columns += [f"c{position}: 'VARCHAR'" for position in range(len(names))]
     quote = literal("" if quoting is Quoting.NONE else '"')
     # DuckDB sizes its buffers by the longest line, so only irregular files get the full limit.
     longest = f", max_line_size = {LONGEST_RECORD_BYTES + 4096}, new_line = '\\n'" if tidied else ""
-    return (
+    scan = (
         f"read_csv({file_literal(path)}, columns = {{{', '.join(columns)}}}, auto_detect = false, "
         f"header = {not tidied}, delim = {literal(layout.delimiter)}, quote = {quote}, "
         f"escape = {quote}, compression = 'none', hive_partitioning = false{longest})"
     )
-
-
-def refused_rows(
-    connection: Connection, path: Path, target: Path, table: ReadTable, later: str | None = None
-) -> str:
-    """A query for the `line`, `raw` text and `reason` of every row that the reader refused.
-
-    `later` is a query for the `line` and `reason` of further rows to include. The result is a
-    temporary table that the next call replaces.
-    """
-    wanted = table.unread_reasons(target) + (f" UNION ALL ({later})" if later else "")
-    connection.execute(
-        f"""CREATE OR REPLACE TEMP TABLE wanted_lines AS SELECT line, _last_line, reason
-        FROM ({wanted}) JOIN {table.all_rows(target)} ON line = _line"""
+    cell = "nullif(trim(c{}), '')" if layout.is_padded else "c{}"
+    texts = {name: cell.format(position) for position, name in enumerate(names)}
+    blank = (
+        f"CASE WHEN c0 IS NULL THEN coalesce({', '.join(texts.values())}) IS NULL ELSE false END"
     )
-    with _scratch(target) as scratch:
-        if not connection.execute("FROM wanted_lines LIMIT 1").fetchall():
-            raw = "SELECT line, '' AS raw, reason FROM wanted_lines"
-        elif is_parquet(path):
-            source = f"read_parquet({file_literal(path)}, hive_partitioning = false)"
-            raw = f"""SELECT line, to_json(sent)::VARCHAR AS raw, reason
-                FROM {source} AS sent JOIN wanted_lines ON line = sent.file_row_number + 1"""
-        else:
-            _register_lines(connection, as_plain_text(path, scratch).path)
-            raw = """SELECT line,
-                    rtrim(string_agg(text, chr(10) ORDER BY number), chr(13)) AS raw, reason
-                FROM file_lines JOIN (
-                    SELECT line, reason, unnest(range(line, _last_line + 1)) AS number
-                    FROM wanted_lines) USING (number)
-                GROUP BY line, reason"""
-        if table.malformed_rows:
-            raw += f" UNION ALL FROM read_parquet({file_literal(malformed_path(target))})"
-        connection.execute(f"CREATE OR REPLACE TEMP TABLE refused_rows AS {raw}")
-    return "SELECT line, raw, reason FROM refused_rows"
+    return Cells(scan, texts, {"_blank": blank} | {name: name for name in lines}, layout.delimiter)
 
 
-def _register_lines(connection: Connection, path: Path) -> None:
-    """Load the text of the lines in `wanted_lines` as the table `file_lines`."""
-    import numpy as np
-    import pyarrow as pa
-
-    query = "SELECT DISTINCT unnest(range(line, _last_line + 1)) AS n FROM wanted_lines ORDER BY n"
-    wanted = np.asarray(connection.execute(query).fetchnumpy()["n"])
-    connection.execute("CREATE OR REPLACE TEMP TABLE file_lines (number BIGINT, text VARCHAR)")
-    for batch in line_batches(path):
-        start, end = wanted.searchsorted([batch.first_line, batch.first_line + len(batch.text)])
-        numbers = wanted[start:end]
-        found = pa.table({"number": numbers, "text": batch.text.take(numbers - batch.first_line)})
-        connection.from_arrow(found).insert_into("file_lines")
-        if end == len(wanted):
-            break
+def read_whole(
+    connection: Connection, path: Path, target: Path, options: ReadOptions, name: str, remedy: str
+) -> ReadTable:
+    """Read a table that is of use only whole. A fault is an InputError that begins with `name`."""
+    try:
+        table = read_table(connection, path, target, options)
+    except InputError as error:
+        raise InputError(f"{name}: {error.cause}", error.remedy) from None
+    if refusal := first_refusal(connection, target, table):
+        raise InputError(f"{name} {refusal}.", remedy)
+    return table
 
 
 def read_rows(
@@ -320,19 +249,10 @@ def read_rows(
     Each row has its `_line`, every expected column (None if absent) and the file's other columns.
     """
     name = name or path.name
-    with _scratch(scratch / "rows") as folder:
+    with scratch_beside(scratch / "rows") as folder:
         target = folder / "rows.parquet"
-        try:
-            table = read_table(connection, path, target, ReadOptions(types))
-        except InputError as error:
-            raise InputError(f"{name}: {error.cause}", error.remedy) from None
+        table = read_whole(connection, path, target, ReadOptions(types), name, "Correct that row.")
         if missing := [column for column in required if column not in table.columns]:
             raise InputError(f"{name} has no column {', '.join(missing)}.", "Add it to the header.")
-        if table.malformed_rows or table.unread_rows:
-            refused = refused_rows(connection, path, target, table)
-            first = records(connection, f"{refused} ORDER BY line LIMIT 1")[0]
-            raise InputError(
-                f"{name} line {first['line']}: {first['reason']}.", "Correct that row."
-            )
         rows = records(connection, f"FROM {table.good_rows(target)} ORDER BY _line")
     return [dict.fromkeys(types) | row for row in rows]

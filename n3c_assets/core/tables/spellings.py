@@ -20,6 +20,8 @@ Spelling = Callable[[str], str]
 
 class ColumnType(StrEnum):
     TEXT = "text"
+    # Text without the blanks that pad it, as in a database's columns of fixed width.
+    CODE = "code"
     # Text in which `12345.0` and ` 12345` are `12345`, and `007` is not `7`.
     ID = "id"
     INTEGER = "integer"
@@ -37,6 +39,14 @@ class ColumnType(StrEnum):
     def can_fail(self) -> bool:
         return self in _SQL_TYPES
 
+    @property
+    def is_number(self) -> bool:
+        return self in (ColumnType.INTEGER, ColumnType.FLOAT)
+
+    @property
+    def is_date(self) -> bool:
+        return self.can_fail and not self.is_number
+
 
 _SQL_TYPES = {
     ColumnType.INTEGER: "BIGINT",
@@ -46,10 +56,9 @@ _SQL_TYPES = {
     ColumnType.BIRTH: "TIMESTAMP",
 }
 _ISO = r"\d{4}[-/]\d\d?[-/]\d\d?([ T]\d\d?:\d\d(:\d\d(\.\d+)?)?( ?(Z|UTC|[+-]00(:?00)?))?)?"
-_PLAIN_FORMS = {
-    ColumnType.INTEGER: r"[+-]?\d+(\.0*)?|\d(\.\d)?[eE]\+?0?[1-9]",
-    ColumnType.FLOAT: r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?",
-}
+_COMPACT = r"[12]\d{7}"
+PLAIN_DATE = f"{_ISO}|{_COMPACT}"
+_PLAIN_INTEGER = r"[+-]?\d+(\.0*)?|\d(\.\d)?[eE]\+?0?[1-9]"
 # A spreadsheet rounds long numbers, so an exponent must leave no digit unstated.
 _EXACT_EXPONENT = r"\d[eE]\+?0+|" + "|".join(
     rf"\d\.\d{{{power}}}0*[eE]\+?0*{power}" for power in range(10)
@@ -86,51 +95,53 @@ def _matching(text: str, pattern: str, value: str) -> str:
     return f"CASE WHEN regexp_full_match({text}, {literal(pattern)}) THEN {value} END"
 
 
-def _trimmed(text: str) -> str:
-    return f"trim({text}, ' \t\u00a0')"
+def _padded(pattern: str) -> str:
+    """The pattern between the blanks that DuckDB's casts pass over."""
+    return rf"[ \t]*({pattern})[ \t]*"
+
+
+def trimmed(text: str) -> str:
+    return f"trim(replace({text}, chr(9), ' '))"
 
 
 def quick_cast(kind: ColumnType, text: str) -> str:
     """DuckDB's cast, to be trusted only as far as `plain_value` says."""
-    cast = f"try_cast({text} AS {kind.sql})"
-    if kind in _PLAIN_FORMS:
-        return cast
-    # A cast that fails is slow, so dates of another shape are not tried.
-    with_time = f"{text} LIKE '____-__-__ __:__:__' AND NOT contains({text}, '+')"
-    is_compact = f"strlen({text}) = 8 AND {text} BETWEEN '1' AND '3' AND NOT contains({text}, ' ')"
-    return f"""CASE WHEN {text} LIKE '____-__-__' OR {with_time} THEN {cast}
-        WHEN {is_compact} THEN try_strptime({text}, '%Y%m%d')::{kind.sql} END"""
+    if kind.is_number:
+        return f"try_cast({text} AS {kind.sql})"
+    return f"""CASE strlen({text}) WHEN 10 THEN try_strptime({text}, '%Y-%m-%d')
+        WHEN 19 THEN try_strptime({text}, '%Y-%m-%d %H:%M:%S')
+        WHEN 8 THEN CASE WHEN {text} BETWEEN '1' AND '3' AND NOT contains({text}, ' ')
+            THEN try_strptime({text}, '%Y%m%d') END END"""
 
 
 def plain_value(kind: ColumnType, text: str, quick: str) -> str:
     """The value under the plain spelling. Cheap tests pass the usual forms; patterns, the rest."""
-    trimmed = _trimmed(text)
     if kind is ColumnType.TEXT:
         return text
+    if kind is ColumnType.CODE:
+        is_padded = f"suffix({text}, ' ') OR prefix({text}, ' ')"
+        return f"CASE WHEN {is_padded} THEN nullif(trim({text}), '') ELSE {text} END"
     if kind is ColumnType.ID:
-        tidy = rf"nullif(regexp_replace({trimmed}, '^(-?\d+)\.0+$', '\1'), '')"
-        return (
-            f"CASE WHEN contains({text}, '.') OR contains({text}, ' ') THEN {tidy} ELSE {text} END"
-        )
-    careful = quick_cast(kind, trimmed)
+        tidy = rf"nullif(regexp_replace({trimmed(text)}, '^(-?\d+)\.0+$', '\1'), '')"
+        return rf"""CASE WHEN NOT contains({text}, '.') AND NOT contains({text}, ' ') THEN {text}
+            WHEN regexp_full_match({text}, '\d+\.0') THEN replace({text}, '.0', '')
+            ELSE {tidy} END"""
+    if kind is ColumnType.FLOAT:
+        return f"CASE WHEN isfinite({quick}) AND NOT contains({text}, '_') THEN {quick} END"
     if kind is ColumnType.INTEGER:
-        usual = f"{quick}::VARCHAR = {text}"
-        other = _matching(trimmed, _PLAIN_FORMS[kind], careful)
-    elif kind is ColumnType.FLOAT:
-        usual = f"isfinite({quick}) AND NOT contains({text}, '_')"
-        other = _matching(trimmed, _PLAIN_FORMS[kind], f"if(isfinite({careful}), {careful}, NULL)")
-    else:
-        usual = f"{quick} BETWEEN '1000-01-01' AND '9999-12-31'"
-        compact = f"try_strptime({trimmed}, '%Y%m%d')"
-        iso = _matching(trimmed, _ISO, f"try_cast({trimmed} AS TIMESTAMP)")
-        other = f"(CASE WHEN strlen({trimmed}) = 8 AND {trimmed} SIMILAR TO '[12][0-9]+' "
-        other += f"THEN {compact} ELSE {iso} END)::{kind.sql}"
-    return f"CASE WHEN {usual} THEN {quick} WHEN {text} IS NOT NULL THEN {other} END"
+        is_plain = f"regexp_full_match({text}, {literal(_padded(_PLAIN_INTEGER))})"
+        return f"CASE WHEN {quick}::VARCHAR = {text} THEN {quick} WHEN {is_plain} THEN {quick} END"
+    is_iso, is_compact = (
+        f"regexp_full_match({text}, {literal(_padded(form))})" for form in (_ISO, _COMPACT)
+    )
+    return f"""(CASE WHEN {quick} >= '1000-01-01' THEN {quick}
+        WHEN {is_iso} THEN try_cast({text} AS TIMESTAMP)
+        WHEN {is_compact} THEN try_strptime({text}, '%Y%m%d') END)::{kind.sql}"""
 
 
 def is_unread(text: str, value: str) -> str:
     is_lost = f"{value} IS NULL AND {text} IS NOT NULL"
-    return f"CASE WHEN {is_lost} THEN {_trimmed(text)} <> '' ELSE false END"
+    return f"CASE WHEN {is_lost} THEN {trimmed(text)} <> '' ELSE false END"
 
 
 class Settled(NamedTuple):
@@ -139,6 +150,8 @@ class Settled(NamedTuple):
     spelling: Spelling | None = None
     date_order: DateOrder | None = None
     ambiguous: bool = False
+    # False where the values fit both orders of day and month, and happen to mean the same in them.
+    is_proven: bool = True
 
 
 def _hits(connection: Connection, sample: str, spelling: Spelling) -> int:
@@ -155,9 +168,9 @@ def settle_number(
         pattern = r"[+-]?[1-9]\d{0,2}(,\d{3})+" + (r"(\.0+)?" if whole else r"(\.\d+)?")
         return _matching(text, pattern, quick_cast(kind, f"replace({text}, ',', '')"))
 
-    def decimal_comma(text: str) -> str:
+    def decimal_comma(text: str, times: str = "") -> str:
         fraction = "0+" if whole else r"\d+([eE][+-]?\d\d?)?"
-        pattern = rf"[+-]?(\d+|\d{{1,3}}([.{_GAPS}]\d{{3}})+),{fraction}"
+        pattern = rf"[+-]?(\d+|[1-9]\d{{0,2}}([.{_GAPS}]\d{{3}})+)(,{fraction}){times}"
         pointed = f"translate({text}, ',.{_GAPS}', '.')"
         return _matching(text, pattern, quick_cast(kind, pointed))
 
@@ -178,7 +191,7 @@ def settle_number(
     if as_groups and as_groups == as_decimals and delimiter not in ",;":
         return Settled(ambiguous=True)
     if as_decimals > as_groups or (as_decimals and as_decimals == as_groups and delimiter == ";"):
-        return Settled(or_typeset(decimal_comma))
+        return Settled(or_typeset(lambda text: decimal_comma(text, "?")))
     return Settled(or_typeset(grouped) if _hits(connection, sample, or_typeset(grouped)) else None)
 
 
@@ -205,7 +218,8 @@ def settle_date(
         spellings["month"] = lambda text: _matching(
             text, r"\d{4}-\d\d", f"try_cast({text} || '-01' AS TIMESTAMP)"
         )
-    hits = {name: _hits(connection, sample, spelling) for name, spelling in spellings.items()}
+    counts = ", ".join(f"count({spelling('text')})" for spelling in spellings.values())
+    hits = dict(zip(spellings, scalar(connection, f"SELECT [{counts}] FROM {sample}"), strict=True))
     best = max(hits, key=hits.__getitem__)
     if not hits[best]:
         return Settled()
@@ -215,7 +229,7 @@ def settle_date(
         return Settled(spellings[best], "month-first" if best == "month-first" else "day-first")
     differ = f"{spellings['month-first']('text')} IS DISTINCT FROM {spellings['day-first']('text')}"
     if order or not scalar(connection, f"SELECT bool_or({differ}) FROM {sample}"):
-        return Settled(spellings[order or best])
+        return Settled(spellings[order or best], is_proven=False)
     return Settled(ambiguous=True)
 
 
@@ -232,10 +246,20 @@ def _by_formats(
         ]
         for year in ("%Y", "%y")
     }
-    tests = [f"count(try_strptime(text, {literal(f)}))" for fs in candidates.values() for f in fs]
+    # `%Y` takes a year of two digits too, as one of the first century.
+    tests = [
+        f"count_if(try_strptime(text, {literal(form)})::TIMESTAMP >= '1000-01-01')"
+        for formats in candidates.values()
+        for form in formats
+    ]
     query = f"SELECT [{', '.join(tests)}] FROM unnest([{literals(examples)}]) AS examples (text)"
     counts = iter(scalar(connection, query) if tests else ())
-    used = {year: [f for f in formats if next(counts)] for year, formats in candidates.items()}
+    hits = {form: next(counts) or 0 for formats in candidates.values() for form in formats}
+    # A format that fails is slow, so the commonest is tried first.
+    used = {
+        year: sorted(filter(hits.get, formats), key=lambda form: -hits[form])
+        for year, formats in candidates.items()
+    }
     latest = "current_date" + ("" if kind is ColumnType.BIRTH else " + INTERVAL 20 YEAR")
 
     def spelling(text: str) -> str:

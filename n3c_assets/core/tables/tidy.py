@@ -20,6 +20,8 @@ from n3c_assets.core.tables.plain import LONGEST_RECORD_BYTES, Lines, line_batch
 
 _MALFORMED = pa.schema([("line", pa.int64()), ("raw", pa.string()), ("reason", pa.string())])
 _ENOUGH_EVIDENCE = 1000
+# What sqlcmd, psql and SQL*Plus print under a result.
+_ROW_COUNT = re.compile(rb"(\(\d+ rows?( affected)?\)|\d+ rows? selected\.)\s*")
 # R escapes quotes but not backslashes, so `\"` before a delimiter may also end a field.
 _QUOTED_BODIES = {
     Quoting.DOUBLED: [rb'(?:[^"]++|"")*+'],
@@ -104,15 +106,21 @@ class _Splitter:
     def read(self, start: int, line: bytes) -> _Record | str:
         """The row that starts at this line, or why there is none. A blank one has no fields."""
         reasons = []
-        for reading in self.readings:
-            record = self._split(reading, start)
-            if record and not any(field.strip() for field in record.fields):
+        for record in self._splits(start, line):
+            if record and (not b"".join(record.fields).strip() or _ROW_COUNT.fullmatch(line)):
                 return _Record([], record.end)
             reason = self._fault(record, start, line)
             if record and not reason:
-                return _Record(record.fields[: self.width], record.end)
+                return record
             reasons.append(reason)
         return reasons[0]
+
+    def _splits(self, start: int, line: bytes) -> Iterator[_Record | None]:
+        bare = line.rstrip(b"\r")
+        if b'"' in bare or b"\r" in bare:
+            yield from (self._split(reading, start) for reading in self.readings)
+        else:
+            yield _Record(bare.split(self.delimiter), start + len(line) + 1)
 
     def _split(self, reading: re.Pattern[bytes], position: int) -> _Record | None:
         fields = []
@@ -133,12 +141,10 @@ class _Splitter:
             return "has a stray carriage return" if inner_return else "has an unmatched quote"
         raw = self.data[start : record.end]
         lines = raw.splitlines()
-        fits = len(record.fields) >= self.width and not any(record.fields[self.width :])
+        fits = len(record.fields) == self.width
         # Two stray quotes can enclose line ends, but each line then looks like a row.
-        all_rows = self.width > 2 and all(
-            line.count(self.delimiter) == self.width - 1 for line in lines if line
-        )
-        if len(lines) > 1 and (all_rows or not fits):
+        like_rows = (line.count(self.delimiter) == self.width - 1 for line in lines if line)
+        if len(lines) > 1 and (not fits or (self.width > 2 and all(like_rows))):
             return "has an unmatched quote"
         if not fits:
             return f"has too {'few' if len(record.fields) < self.width else 'many'} fields"
