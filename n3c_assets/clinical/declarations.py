@@ -17,6 +17,7 @@ from n3c_assets.core.tables import ColumnType, read_rows
 from n3c_assets.core.tables.layout import squashed
 
 DECLARATION_TABLES = ("manifest", "data_counts", "extract_validation")
+COUNTS_RULE = "row_counts"
 _LARGEST_BYTES = 1 << 20
 _MANIFEST_TEXT = ("site_abbrev", "cdm_name", "cdm_version", "shift_date_yn", "max_num_shift_days")
 _MANIFEST_DATES = ("run_date", "update_date", "next_submission_date")
@@ -127,18 +128,19 @@ def check_counts(
     for name, row in declared.items():
         read = sent[name].rows_read if name and name in sent else 0
         if name and row["row_count"] not in (None, read):
-            may_differ = model.tables[name].is_overcounted and read > 0
+            ends_mid_line = read > 0 and any(file.read.ends_mid_line for file in sent[name].files)
+            may_differ = model.tables[name].is_overcounted and read > 0 and not ends_mid_line
             is_cut_short = read < row["row_count"] and not may_differ
             findings.append(
                 Finding(
                     severity="error" if is_cut_short else "warn",
-                    rule="row_counts",
+                    rule=COUNTS_RULE,
                     message=f"DATA_COUNTS declares {row['row_count']:,} rows of {name}, "
-                    f"and {read:,} were read.",
+                    f"and {read:,} were read.{' The file ends within a line.' * ends_mid_line}",
                     remedy="Export the table and the counts again, in one run.",
                     table=name,
-                    file=members[0].name,
-                    lines=(row["_line"],),
+                    file=f"{members[0].name} line {row['_line']}",
+                    count=max(row["row_count"] - read, 0),
                 )
             )
     return findings

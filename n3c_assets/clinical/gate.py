@@ -4,13 +4,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from n3c_assets.clinical.approvals import approval_of
+from n3c_assets.clinical.declarations import COUNTS_RULE
 from n3c_assets.clinical.quality.assessing import Assessment, assess
-from n3c_assets.clinical.quality.history import Entry, History, open_history, store_results
+from n3c_assets.clinical.quality.history import (
+    Entry,
+    History,
+    earlier_omop,
+    open_history,
+    store_results,
+)
 from n3c_assets.clinical.quality.results import Policy, Result
-from n3c_assets.clinical.quality.rules import RULES, default_check
+from n3c_assets.clinical.quality.rules import FIRST_GATE_RULES, RULES, default_check
 from n3c_assets.clinical.quality.settings import GateSettings, Override
 from n3c_assets.clinical.quarantine import QUARANTINE_RULE
-from n3c_assets.clinical.site_data import SiteOmop, site_omop
+from n3c_assets.clinical.site_data import OmopNotes, SiteOmop, site_omop
 from n3c_assets.clinical.sites import Site
 from n3c_assets.clinical.sources import source_model
 from n3c_assets.clinical.verdicts import Outcome, Verdict, store_verdict
@@ -21,6 +28,7 @@ from n3c_assets.core.text import counted
 
 NO_VOCABULARY_RULE = "no_vocabulary"
 _PLACES_NAMED = 3
+_LEAST_OF_USUAL_SHARE = 0.9
 _FIRST_SUBMISSION = Finding(
     severity="error",
     rule="first_submission",
@@ -38,7 +46,8 @@ def judge_site(project: Project, site: Site) -> Verdict | None:
         notes, history = omop.notes, open_history(project, site)
         policy = site_policy(project, site, bool(notes.vocabulary_version))
         assessment = assess(project, site, omop, history, policy)
-        findings = first_gate(policy, notes.findings, notes.balances, omop.tables["person"].rows)
+        found = _against_the_last(notes, earlier_omop(project, site, history, assessment.baseline))
+        findings = first_gate(policy, found, notes.balances, omop.tables["person"].rows)
         findings += quality_findings(assessment.results)
         entry = history.entries.get(notes.submission.number)
         needs_approval = project.settings(GateSettings).approve_first_submission
@@ -56,6 +65,26 @@ def judge_site(project: Project, site: Site) -> Verdict | None:
         )
         _record(project, site, omop, history, assessment, verdict)
         return store_verdict(project, site, verdict)
+
+
+def _against_the_last(notes: OmopNotes, earlier: SiteOmop | None) -> list[Finding]:
+    """An exporter that declares more rows than it writes does so by a steady share."""
+
+    def sent_share(of: OmopNotes, table: str) -> float:
+        read = sum(balance.rows_in for balance in of.balances if balance.table == table)
+        short = sum(f.count for f in of.findings if (f.rule, f.table) == (COUNTS_RULE, table))
+        return read / (read + short) if read else 0
+
+    def judged(finding: Finding) -> Finding:
+        if not earlier or finding.rule != COUNTS_RULE or finding.severity == "error":
+            return finding
+        now, before = sent_share(notes, finding.table), sent_share(earlier.notes, finding.table)
+        if now >= _LEAST_OF_USUAL_SHARE * before:
+            return finding
+        message = f"{finding.message} That is {now:.0%}, and the last release had {before:.0%}."
+        return finding.model_copy(update={"severity": "error", "message": message})
+
+    return [judged(finding) for finding in notes.findings]
 
 
 def site_policy(project: Project, site: Site, has_vocabulary: bool) -> Policy:
@@ -85,6 +114,7 @@ def _record(
         total=card.total,
         figures=card.figures,
         baseline=found.baseline,
+        omop_version=omop.version,
         measured=found.inputs,
         judged=fingerprint(project, terms, card.model_dump_json()),
     )
@@ -155,6 +185,7 @@ def first_gate(
                 table="person",
             )
         )
+    findings = [_as_set(policy, finding, by_table.get(finding.table)) for finding in findings]
     findings += [
         Finding(
             severity="error",
@@ -167,6 +198,21 @@ def first_gate(
         if not balance.holds
     ]
     return findings
+
+
+def _as_set(policy: Policy, finding: Finding, balance: Balance | None) -> Finding:
+    """The finding at the level that the settings give its rule."""
+    if finding.rule not in FIRST_GATE_RULES:
+        return finding
+    level, limit, _ = policy.changes(finding.rule, finding.table)
+    severity = "info" if level == "off" else level or finding.severity
+    if finding.rule == COUNTS_RULE and level != "off":
+        declared = finding.count + (balance.rows_in if balance else 0)
+        if 100 * finding.count <= (limit or 0) * declared:
+            severity = "warn"
+        elif limit is not None:
+            severity = level or "error"
+    return finding.model_copy(update={"severity": severity})
 
 
 def _against_the_limit(policy: Policy, finding: Finding, balance: Balance) -> Finding:

@@ -25,6 +25,7 @@ from n3c_assets.core.lake import Record, StoredFile
 from n3c_assets.core.project import Project
 from n3c_assets.core.tables import DateOrder, ReadOptions, malformed_path, read_table
 from n3c_assets.core.tasks import run_tasks
+from n3c_assets.core.text import counted
 
 _MOST_NAMES_SHOWN = 20
 
@@ -191,8 +192,12 @@ def _column_findings(table: SourceTable, file: ParsedFile) -> list[Finding]:
     if (missing := _missing_columns(table, file)) and (file.read.rows or unknown):
         message = f"The header of {table.name} has no column {_listed(missing)}."
         return [finding("missing_columns", message, "Start the file with its header.", True)]
-    if not unknown:
-        return []
-    shown = [name if re.fullmatch(r"[A-Za-z_][\w .-]{0,63}", name) else "?" for name in unknown]
-    message = f"These columns are not part of {table.name}, and were not read: {_listed(shown)}."
-    return [finding("unknown_columns", message, "Check their spelling.", False)]
+    findings = []
+    if titles := file.read.title_lines:
+        message = f"Passed over {counted(titles, 'line')} above the header."
+        findings.append(finding("title_lines", message, "Check that no row is among them.", False))
+    if unknown:
+        shown = _listed([n if re.fullmatch(r"[A-Za-z_][\w .-]{0,63}", n) else "?" for n in unknown])
+        message = f"These columns are not part of {table.name}, and were not read: {shown}."
+        findings.append(finding("unknown_columns", message, "Check their spelling.", False))
+    return findings

@@ -2,7 +2,10 @@
 
 import pytest
 
-from n3c_assets_tests.models.cases import Converted, new_project
+from n3c_assets.clinical.gate import judge_site
+from n3c_assets.clinical.releases.parts import release_site
+from n3c_assets_tests.clinical.extracts import rules
+from n3c_assets_tests.models.cases import Converted, new_project, table
 
 FILES = {
     "PATIENT_DIMENSION": """PATIENT_NUM|BIRTH_DATE|DEATH_DATE|SEX_CD|RACE_CD|VITAL_STATUS_CD|ZIP_CD
@@ -30,7 +33,7 @@ FILES = {
         7|1|CPT4:99024|2021-03-02||@|1||||||1
         7|1|CPT4:00000|2021-03-02||@|1||||||1
         7|1|LAB:CREAT|2021-03-02 06:00:00||@|1|N|L|0.4|@|mg/dl|1
-        7|1|LAB:CREAT|2021-03-02 06:00:00||@|2|N|L|0.4|@|mg/dl|1
+        7|1|LAB:CREAT  |2021-03-02 06:00:00||@  |2|@|L|0.4|@|mg/dl|1
         7|1|LOINC:94500-6 POSITIVE|2021-03-02||@|1||||||1
         7|1|UMLS:C1334932|2021-03-09||@|1||||||1
         7|1|LOINC:2160-0|2021-03-03||@|1|T|L||||1
@@ -108,5 +111,20 @@ def test_no_fact_is_lost_and_none_invented(omop):
     ]
 
 
-def test_the_exporters_count_of_facts_is_only_a_warning(omop):
-    assert [f.severity for f in omop.omop.notes.findings if f.rule == "row_counts"] == ["warn"]
+def test_the_exporters_count_of_facts_holds_only_with_a_sign_of_a_cut(omop):
+    def held_for(facts):
+        files = {name: rows for name, rows in FILES.items() if name != "OBSERVATION_FACT"}
+        Converted(omop.project, "act", files | {"OBSERVATION_FACT.csv": facts.encode()})
+        return [error.message for error in judge_site(omop.project, omop.site).errors]
+
+    verdict = judge_site(omop.project, omop.site)
+    assert verdict.outcome == "passed"
+    assert "row_counts" in rules(verdict, "warn")
+    release_site(omop.project, omop.site)
+
+    lines = table(FILES["OBSERVATION_FACT"]).splitlines(keepends=True)
+    assert "ends within a line" in held_for("".join(lines)[:-2])[0]
+    assert held_for("".join(lines[:-3])) == [
+        "DATA_COUNTS declares 99 rows of observation_fact, and 19 were read. "
+        "That is 19%, and the last release had 22%."
+    ]

@@ -106,15 +106,40 @@ def test_only_pedsnet_has_its_own_visit_concepts(omop):
     assert omop("visit_occurrence", "visit_concept_id") == expected[omop.site.cdm]
 
 
-def test_pedsnet_immunisations_and_birth_dates(project):
+def test_pedsnets_own_tables_and_birth_dates(project):
     files = {
         "person": "person_id|birth_date|pn_gestational_age\n1|2019-07-04|38",
-        "immunization": """immunization_id|person_id|immunization_concept_id|immunization_date
-            1|1|110|2021-03-01""",
+        "immunization": """immunization_id|person_id|immunization_concept_id|immunization_date|immunization_dose
+            1|1|110|2021-03-01|0.5
+            2|1|110|2021-04-01|0.5 mL""",  # noqa: E501
+        "visit_occurrence": """visit_occurrence_id|person_id|visit_start_date|visit_end_date
+            5|1|2021-03-01|2021-03-06""",
+        "visit_payer": """visit_payer_id|visit_occurrence_id|plan_class|plan_name
+            1|5|Medicaid/sCHIP|Keystone
+            2|6|Medicare|Of no visit""",
+        "adt_occurrence": """adt_occurrence_id|person_id|visit_occurrence_id|adt_date|adt_type_concept_id|service_concept_id
+            1|1|5|2021-03-01|2000000083|2000000069
+            2|1|5|2021-03-02|2000000085|2000000078
+            3|1|5|2021-03-02|2000000086|2000000069
+            4|1|5|2021-03-03|2000000087|2000000078
+            5|1|5|2021-03-04|2000000087|2000000069
+            6|1|5|2021-03-06|2000000084|2000000069""",  # noqa: E501
     }
     omop = Converted(project, "pedsnet", files)
     assert omop("person", "year_of_birth, month_of_birth") == [(2019, 7)]
-    assert omop("drug_exposure", "drug_concept_id, drug_exposure_end_date") == [(111, "2021-03-01")]
+    assert omop("drug_exposure", "drug_concept_id, drug_exposure_end_date, quantity") == [
+        (111, "2021-03-01", 0.5),
+        (111, "2021-04-01", None),
+    ]
+    stay = "visit_detail_concept_id, visit_detail_start_date, visit_detail_end_date"
+    assert omop("visit_detail", stay, "visit_occurrence_id IS NOT NULL") == [
+        (8717, "2021-03-01", "2021-03-02"),
+        (581379, "2021-03-02", "2021-03-04"),
+        (8717, "2021-03-04", "2021-03-06"),
+    ]
+    period = "payer_concept_id, payer_plan_period_start_date, payer_plan_period_end_date"
+    assert omop("payer_plan_period", period) == [(289, "2021-03-01", "2021-03-06")]
+    assert omop.counts("quarantined_rows") == {"visit_payer": 1}
     assert not omop.counts("unknown_columns")
 
 

@@ -1,5 +1,6 @@
 """Other people's data: the samples convert with balanced rows, and the eras match OHDSI's."""
 
+import re
 import zipfile
 
 import pytest
@@ -14,9 +15,9 @@ def sample(reference_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("samples")
     project = new_project(folder)
 
-    def convert(name, cdm):
+    def convert(name, cdm, edit=bytes):
         files = (reference_data / "n3c" / "samples" / name).iterdir()
-        path = write_zip(folder / f"{name}.zip", {file.name: file.read_bytes() for file in files})
+        path = write_zip(folder / f"{name}.zip", {f.name: edit(f.read_bytes()) for f in files})
         return Converted(project, cdm, path)
 
     return convert
@@ -39,10 +40,20 @@ def test_the_i2b2_demo(sample):
     assert len(omop("drug_exposure", "_line", "route_source_value IS NOT NULL")) == 985
 
 
-def test_the_trinetx_layout_whose_five_patients_share_one_id(sample):
-    omop = sample("trinetx_layout", "trinetx")
-    assert [(b.rows_in, b.quarantined) for b in omop.balances.values()] == [(5, 5)] * 7
+def test_the_trinetx_layout(sample):
+    """Every id in it is one placeholder, so each row is given ids of its own."""
+
+    def numbered(data):
+        lines = enumerate(data.splitlines(keepends=True))
+        return b"".join(re.sub(rb"987654321|123456789", b"%d" % n, line) for n, line in lines)
+
+    omop = sample("trinetx_layout", "trinetx", numbered)
+    assert [(b.rows_in, b.rows_out - b.fanned_out) for b in omop.balances.values()] == [(5, 5)] * 7
     assert not omop.counts("unknown_columns")
+    assert omop("person", "gender_concept_id, race_concept_id")[:2] == [(8532, 0), (8532, 8527)]
+    assert omop("visit_occurrence", "visit_concept_id")[:2] == [9201, 9202]
+    weight = "value_as_number, harmonized_value_as_number"
+    assert omop("measurement", weight, "measurement_concept_id = 3025315")[0] == (127913, 127.913)
 
 
 def test_eras_match_gibleed(project, reference_data, tmp_path):

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
+from n3c_assets.clinical.catalogue import CLINICAL_TABLES
 from n3c_assets.clinical.quality.counts import Measured
 from n3c_assets.clinical.quality.measuring import Measures
-from n3c_assets.clinical.quality.own_checks import EVENTS, SETS
+from n3c_assets.clinical.quality.own_checks import EVENTS, RELEASED, SETS
 from n3c_assets.clinical.quality.profile import Lab, Profile
 from n3c_assets.clinical.quality.results import Observed, percent
 from n3c_assets.clinical.quality.rules import Check, default_check
@@ -25,6 +26,16 @@ _NOUNS = {
     "procedure_occurrence": "Procedures",
     "measurement": "Measurements",
     "observation": "Observations",
+}
+# The rows that each figure counts.
+_COUNTED = {
+    **{f"{noun} per person": f"{table} AS t" for table, noun in _NOUNS.items()},
+    "Female": f"person AS t WHERE t.gender_concept_id = {_FEMALE}",
+    "Died": "death AS t",
+    "Inpatient visits": "visit_occurrence AS t WHERE t.visit_concept_id IN "
+    f"({', '.join(SETS['inpatient'])})",
+    "No race": "person AS t WHERE coalesce(t.race_concept_id, 0) = 0",
+    "No ethnicity": "person AS t WHERE coalesce(t.ethnicity_concept_id, 0) = 0",
 }
 
 
@@ -54,29 +65,42 @@ def drift(now: Measures, before: Profile) -> Iterator[Observed]:
         common = {c: n for c, n in before.values.get(table, {}).items() if n >= _COMMON_ROWS and c}
         if common and now.profile.rows.get(table):
             gone = sorted(common.keys() - now.profile.values[table], key=lambda c: (-common[c], c))
+            query = f"SELECT t.* FROM {RELEASED}{table} AS t\nWHERE t.{column} IN {gone}"
             named = ", ".join(map(str, gone[:_CONCEPTS_NAMED]))
             yield Observed(
                 default_check("conceptsVanished", table, column),
-                Measured(len(gone), len(common)),
+                Measured(len(gone), len(common), query=query),
                 detail=f"The commonest were {named}." if gone else "",
             )
     yield from _lab_shifts(now.profile, before)
     lost = now.checks.get(PERSONS_LOST.id)
     if lost and lost.violated is not None and lost.denominator:
         newcomers = now.profile.rows["person"] - (lost.denominator - lost.violated)
-        replaced = lost._replace(violated=min(lost.violated, newcomers))
+        replaced = lost._replace(violated=min(lost.violated, newcomers), query=_gained("person"))
         yield Observed(default_check("idsChanged", "person"), replaced)
 
 
-def _row_drift(table: str, earlier: int, rows: int) -> Iterator[Observed]:
-    def observed(rule: str, violated: int) -> Observed:
-        detail = f"It had {earlier:,} and now has {rows:,}."
-        return Observed(default_check(rule, table), Measured(violated, earlier), detail=detail)
+def _only_in(table: str, rows: str, others: str) -> str:
+    key = CLINICAL_TABLES[table].key or ("person_id" if table == "death" else "")
+    absent = f"\nWHERE t.{key} NOT IN (SELECT {key} FROM {others})" if key else ""
+    return f"SELECT t.* FROM {rows} AS t{absent}"
 
-    yield observed("tableEmptied", 0 if rows else earlier)
+
+def _gained(table: str) -> str:
+    return _only_in(table, table, RELEASED + table)
+
+
+def _row_drift(table: str, earlier: int, rows: int) -> Iterator[Observed]:
+    def observed(rule: str, violated: int, query: str) -> Observed:
+        detail = f"It had {earlier:,} and now has {rows:,}."
+        measured = Measured(violated, earlier, query=query)
+        return Observed(default_check(rule, table), measured, detail=detail)
+
+    lost = _only_in(table, RELEASED + table, table)
+    yield observed("tableEmptied", 0 if rows else earlier, lost)
     if rows:
-        yield observed("rowsDropped", max(earlier - rows, 0))
-        yield observed("rowsGrew", max(rows - earlier, 0))
+        yield observed("rowsDropped", max(earlier - rows, 0), lost)
+        yield observed("rowsGrew", max(rows - earlier, 0), _gained(table))
 
 
 def _lab_shifts(now: Profile, before: Profile) -> Iterator[Observed]:
@@ -153,4 +177,5 @@ def outliers(
                 f"sites is {figure.worded(middle)}."
             )
             check = default_check("siteOutlier", "", concept=name)
-            yield Observed(check, Measured(), abs(figure.value - middle) / spread, detail)
+            measured = Measured(query=f"SELECT t.* FROM {_COUNTED[name]}")
+            yield Observed(check, measured, abs(figure.value - middle) / spread, detail)

@@ -10,6 +10,7 @@ from n3c_assets.clinical.quality.comparisons import Figure
 from n3c_assets.clinical.quality.measuring import Measures
 from n3c_assets.clinical.quality.results import Result
 from n3c_assets.clinical.quality.scorecards import Scorecard, Tally
+from n3c_assets.clinical.site_data import SiteOmop, site_omop
 from n3c_assets.clinical.sites import Site, list_sites
 from n3c_assets.core.lake import Contents, Dataset, Lake, Record, StoredFile, Table
 from n3c_assets.core.project import Project
@@ -40,6 +41,8 @@ class Entry(Record):
     figures: dict[str, Figure]
     # The released submission that drift was measured against; 0 if there was none.
     baseline: int
+    # The version of the site's OMOP tables that was judged; 0 if it was not recorded.
+    omop_version: int = 0
     # Digests of what was measured and of the results, so that a rerun changes nothing.
     measured: str
     judged: str
@@ -80,6 +83,12 @@ def dataset_name(site: Site) -> str:
 
 def open_history(project: Project, site: Site) -> History:
     return History.of(project.lake, project.lake.current(dataset_name(site)))
+
+
+def earlier_omop(project: Project, site: Site, history: History, number: int) -> SiteOmop | None:
+    """The tables of a judged submission, unless they were pruned."""
+    entry = history.entries.get(number)
+    return site_omop(project, site, entry.omop_version) if entry and entry.omop_version else None
 
 
 def open_histories(project: Project, sites: Sequence[Site]) -> dict[Site, History]:

@@ -30,7 +30,9 @@ EVENTS = {
     "episode": ("episode_concept_id", "episode_start_date"),
 }
 SENT_TABLES = [name for name, table in CLINICAL_TABLES.items() if table.cdm_columns]
-RELEASED_PERSONS = "released_person"
+# Before a table's name, for that table in the site's last release.
+RELEASED = "released_"
+RELEASED_PERSONS = f"{RELEASED}person"
 _LONGEST_VISIT_DAYS = {"outpatient": 7, "emergency": 7, "inpatient": 365}
 SETS: dict[str, list[str]] = defaultdict(list)
 for _row in catalogue_rows("quality/concept_sets.csv"):

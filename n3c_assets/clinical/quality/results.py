@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from n3c_assets.clinical.catalogue import TABLES
+from n3c_assets.clinical.cdm import Cdm
 from n3c_assets.clinical.quality.counts import Measured
 from n3c_assets.clinical.quality.database import NO_VOCABULARY
-from n3c_assets.clinical.quality.rules import RULES, Check, Level
+from n3c_assets.clinical.quality.rules import FIRST_GATE_RULES, RULES, Check, Level
 from n3c_assets.clinical.quality.settings import GateSettings, Override, QualitySettings
+from n3c_assets.clinical.sources import source_model
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
 from n3c_assets.core.settings import nearest
@@ -61,6 +63,14 @@ def percent(part: float, whole: float) -> str:
     return f"{share:.1f}%".replace(".0%", "%")
 
 
+class Changes(NamedTuple):
+    """What the settings say of a rule in one place."""
+
+    level: Level | None = None
+    threshold: float | None = None
+    note: str = ""
+
+
 @dataclass(frozen=True)
 class Policy:
     """The levels and thresholds in force for one site."""
@@ -73,22 +83,27 @@ class Policy:
         gate = project.settings(GateSettings)
         own = [check.name for check in project.settings(QualitySettings).checks]
         for override in gate.rules:
-            _verify(override, [*RULES, *own])
+            _verify(override, [*RULES, *FIRST_GATE_RULES, *own])
         first = Override(rule="quarantined_rows", threshold=gate.most_quarantined_percent)
         fitting = [first, *(o for o in gate.rules if o.site.lower() in ("", site.lower()))]
         return cls(sorted(fitting, key=lambda o: (bool(o.site), bool(o.field), bool(o.table))))
 
     def terms(self, check: Check) -> tuple[Level, float | None, str]:
-        level, threshold, note = check.rule.level, check.threshold, check.note
+        changed = self.changes(check.rule.name, check.table, check.field)
+        threshold = check.threshold if changed.threshold is None else changed.threshold
+        return changed.level or check.rule.level, threshold, changed.note or check.note
+
+    def changes(self, rule: str, table: str, field: str = "") -> Changes:
+        level, threshold, note = Changes()
         for override in self.overrides:
             if (
-                override.rule == check.rule.name
-                and override.table.lower() in ("", check.table)
-                and override.field.lower() in ("", check.field)
+                override.rule == rule
+                and override.table.lower() in ("", table)
+                and override.field.lower() in ("", field)
             ):
                 level, note = override.level or level, override.note or note
                 threshold = threshold if override.threshold is None else override.threshold
-        return level, threshold, note
+        return Changes(level, threshold, note)
 
     def judge(self, observations: Iterable[Observed]) -> list[Result]:
         results = []
@@ -105,9 +120,12 @@ class Policy:
 def _verify(override: Override, rules: list[str]) -> None:
     table, field = override.table.lower(), override.field.lower()
     columns = [c for name, t in TABLES.items() if table in ("", name) for c in t.columns]
+    tables = list(TABLES)
+    if table and override.rule in (*FIRST_GATE_RULES, "quarantined_rows"):
+        tables = [name for cdm in Cdm for name in source_model(cdm).tables]
     for kind, name, known in (
         ("rule", override.rule, rules),
-        ("table", table, list(TABLES)),
+        ("table", table, tables),
         ("field", field, columns),
     ):
         if name not in known and (name or kind == "rule"):

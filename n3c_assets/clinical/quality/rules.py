@@ -6,6 +6,11 @@ from n3c_assets.clinical.catalogue import catalogue_rows
 
 Level = Literal["error", "warn", "off"]
 CATEGORIES = ("Conformance", "Completeness", "Plausibility")
+# What reading a submission finds, as far as the settings may change its level.
+FIRST_GATE_RULES = (
+    *("unreadable_file", "missing_columns", "unknown_files", "unknown_columns", "title_lines"),
+    *("no_manifest", "other_site", "other_model", "row_counts", "no_persons"),
+)
 
 
 class Rule(NamedTuple):

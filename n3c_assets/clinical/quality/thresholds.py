@@ -31,6 +31,7 @@ _NAMED_COLUMNS = {
     ),
     "plausibleStartBeforeEnd": ("plausibleStartBeforeEndFieldName",),
 }
+_SWITCH = dict.fromkeys(("yes", "y", "true"), True) | dict.fromkeys(("no", "n", "false", ""), False)
 _ID_LIST = re.compile(r" *-?\d+( *, *-?\d+)* *", re.ASCII)
 _RELATIVE_BOUNDS = {
     r"DATEADD\((?:dd|d|day),([+-]?\d{1,5}),GETDATE\(\)\)": "today",
@@ -49,6 +50,8 @@ def checks_for(project: Project, version: str, folder: Path | None) -> list[Chec
 
 
 def _find_files(folder: Path, version: str) -> dict[str, Path]:
+    if not folder.is_dir():
+        raise InputError(f"quality.thresholds names {folder}, which is no folder.", "Correct it.")
     other = "5.3" if version == "5.4" else "5.4"
     names = [p for p in sorted(folder.iterdir()) if p.is_file() and not is_litter(p.name)]
     files: dict[str, Path] = {}
@@ -77,6 +80,11 @@ def _read(project: Project, scope: str, path: Path) -> Iterator[Check]:
     types |= {f"{rule.name}Threshold": ColumnType.FLOAT for rule in rules}
     with project.connect() as connection, project.lake.scratch() as scratch:
         rows = read_rows(connection, path, scratch, types, _KEYS[scope])
+    if not rows:
+        raise InputError(
+            f"{path.name} has no rows, which would switch off every {scope} check.",
+            "Fill it, or remove it to keep the default checks.",
+        )
     for row in rows:
         cells = {name: (row[name] or "").strip() for name in types if "Threshold" not in name}
         try:
@@ -120,16 +128,24 @@ def _argument(rule: str, cells: Mapping[str, str], threshold: float | None) -> s
             # DQD checks no column whose type is written `Integer`, and results must compare.
             return "" if cell == "integer" else None
         case "fkDomain" | "fkClass":
-            return cell if cell and cells["isForeignKey"].lower() == "yes" else None
+            return cell if cell and _is_on(cells, "isForeignKey") else None
         case "plausibleValueLow" | "plausibleValueHigh":
             return _bound(cell, rule) if cell else None
         case "plausibleGender" | "plausibleGenderUseDescendants":
+            if cell.title() not in ("", "Male", "Female"):
+                raise ValueError(f"{rule} is neither Male nor Female")
             return cell.title() or None
         case "plausibleUnitConceptIds":
             return None if threshold is None else _ids(cell, rule)
-    if cell.lower() != "yes":
+    if not _is_on(cells, rule):
         return None
     return ".".join(cells[name].lower() for name in _NAMED_COLUMNS.get(rule, ()))
+
+
+def _is_on(cells: Mapping[str, str], column: str) -> bool:
+    if cells[column].lower() not in _SWITCH:
+        raise ValueError(f"{column} is neither Yes nor No")
+    return _SWITCH[cells[column].lower()]
 
 
 def _ids(cell: str, column: str) -> str:

@@ -9,6 +9,7 @@ from n3c_assets.clinical.sources.model import Parent, SourceTable
 from n3c_assets.clinical.sources.parts import Events, Merged, Part, Rows
 from n3c_assets.core.sql import literals
 from n3c_assets.core.tables import ColumnType
+from n3c_assets.core.tables.spellings import plain_value, quick_cast
 
 LINE = "_file, _line"
 _TIMES = ("%H:%M:%S", "%I:%M %p", "%I:%M:%S %p", "%H%M", "%Y-%m-%d %H:%M:%S")
@@ -47,6 +48,15 @@ def visit_end(concept: str, end: str, start: str) -> str:
 
 def born(moment: str) -> str:
     return f"year({moment}) AS year_of_birth, month({moment}) AS month_of_birth"
+
+
+def number(text: str) -> str:
+    """For a column of text that often holds a number."""
+    return plain_value(ColumnType.FLOAT, text, quick_cast(ColumnType.FLOAT, text))
+
+
+def loinc_answer(text: str) -> str:
+    return rf"nullif(regexp_extract({text}, '\bLA\d+-\d\b'), '')"
 
 
 def after_colon(text: str) -> str:

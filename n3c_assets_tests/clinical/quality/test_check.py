@@ -176,10 +176,13 @@ def test_a_threshold_file_replaces_its_level_also_in_a_partial_run(check, tmp_pa
         ("person;year_of_birth;0) OR (1;1", "line 2: plausibleValueHigh is not a number"),
         ("persons;year_of_birth;1;1", "'persons' is no table"),
         ("person;year_of_birth;1;101", "no percentage"),
+        ("person;year_of_birth;1;1;Ja", "isRequired is neither Yes nor No"),
+        ("", "would switch off every field check"),
     ],
 )
 def test_a_bad_threshold_row_is_named(project, tmp_path, row, cause):
-    (tmp_path / "Field_Level.csv").write_text(f"{FIELDS}{row}\n")
+    header = FIELDS.strip() + ";isRequired" * row.endswith("Ja")
+    (tmp_path / "Field_Level.csv").write_text(f"{header}\n{row}\n")
     with pytest.raises(InputError, match=cause):
         checks_for(project, "5.4", tmp_path)
 

@@ -3,14 +3,16 @@
 import pytest
 
 from n3c_assets.clinical.approvals import approve
-from n3c_assets.clinical.gate import judge_site
+from n3c_assets.clinical.gate import first_gate, judge_site
 from n3c_assets.clinical.quality.history import open_history
 from n3c_assets.clinical.quality.offenders import offending_lines
+from n3c_assets.clinical.quality.results import Policy
 from n3c_assets.clinical.releases.parts import release_site
 from n3c_assets.clinical.stages import convert_site, parse_site, receive
 from n3c_assets.clinical.submissions import current_submission
 from n3c_assets.clinical.vocabulary import load_vocabulary
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.findings import Balance, Finding
 from n3c_assets.core.project import Project
 from n3c_assets_tests.clinical.extracts import measurement, rows, rules, visit, write_zip
 from n3c_assets_tests.clinical.quality.planted import WEIGHT, cohort, with_concepts
@@ -49,6 +51,9 @@ def test_synthea_passes_with_no_vocabulary_and_with_its_own(project, site, refer
 
 
 def test_drift_against_the_last_release(project, site, submit, convert):
+    def lines(check_id):
+        return list(offending_lines(project, site, check_id, 2))
+
     first = cohort(100) | {"visit_occurrence": [visit(1, 1)]}
     first["measurement"] += [measurement(n, 50, measurement_concept_id=77) for n in range(20)]
     submit(first)
@@ -59,17 +64,22 @@ def test_drift_against_the_last_release(project, site, submit, convert):
     assert "2.2 times higher" in message(verdict, "labShift")
     assert "The commonest were 77." in message(verdict, "conceptsVanished")
     assert "rowsDropped" in rules(verdict, "warn")
+    earlier = "abc_omop_20240101_1.zip/MEASUREMENT.csv"
+    assert lines("table_rowsdropped_measurement") == [(earlier, 82), (earlier, 83)]
+    assert lines("field_conceptsvanished_measurement_measurement_concept_id")[0] == (earlier, 102)
 
     convert(cohort(79))
     verdict = judge_site(project, site)
     assert rules(verdict) == {"personsLost", "tableEmptied"}
     assert "21 of 100 persons" in message(verdict, "personsLost")
+    assert lines("table_personslost_person")[0] == ("abc_omop_20240101_1.zip/PERSON.csv", 81)
     assert not {"idsChanged", "labShift"} & rules(verdict, "warn")
 
     convert(cohort(300, first=1000) | {"visit_occurrence": [visit(1, 1000)]})
     verdict = judge_site(project, site)
     assert rules(verdict) == {"personsLost"}
     assert {"idsChanged", "rowsGrew"} <= rules(verdict, "warn")
+    assert lines("table_idschanged_person") == [("PERSON.csv", 2), ("PERSON.csv", 3)]
 
     with pytest.raises(InputError, match="needs a reason"):
         approve(project, site, current_submission(project, site), "operator", " ")
@@ -105,6 +115,30 @@ def test_new_rules_need_no_rescan(project, site, convert, configured, monkeypatc
         judged({"rule": "zeroConcept", "level": "off"})
     with pytest.raises(InputError, match="needs a note"):
         judged(off | {"site": "abc"})
+
+
+@pytest.mark.parametrize(
+    ("override", "holding"),
+    [
+        ({"rule": "other_site", "level": "off"}, {"row_counts"}),
+        ({"rule": "row_counts", "table": "lab_result_cm", "threshold": 5}, {"other_site"}),
+        ({"rule": "row_counts", "threshold": 4.9}, {"other_site", "row_counts"}),
+        ({"rule": "row_counts", "table": "vital", "level": "warn"}, {"other_site", "row_counts"}),
+        (
+            {"rule": "unknown_files", "level": "error"},
+            {"other_site", "row_counts", "unknown_files"},
+        ),
+    ],
+)
+def test_the_first_gates_rules_can_be_changed(configured, override, holding):
+    found = [
+        Finding(severity="error", rule="other_site", message=""),
+        Finding(severity="error", rule="row_counts", message="", table="lab_result_cm", count=5),
+        Finding(severity="warn", rule="unknown_files", message=""),
+    ]
+    policy = Policy.load(configured(gate={"rules": [override]}), "abc")
+    judged = first_gate(policy, found, [Balance(table="lab_result_cm", rows_in=95, rows_out=95)], 1)
+    assert {finding.rule for finding in judged if finding.severity == "error"} == holding
 
 
 def test_users_checks_and_the_covid_profile(project, site, convert, configured):

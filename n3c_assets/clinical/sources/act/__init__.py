@@ -20,7 +20,8 @@ from n3c_assets.clinical.sources.common import (
 from n3c_assets.clinical.sources.model import SourceModel
 from n3c_assets.clinical.sources.parts import Events, Merged, Part, Rows
 
-_DEAD = "('D', 'Y', 'Z')"
+# i2b2's first letter says how exactly the death is dated, and its second, the birth.
+_DEAD = "'D|[YZ][LDBFHIC]?|DEAD|DECEASED'"
 
 
 def _latest(prefix: str) -> str:
@@ -63,7 +64,7 @@ def _persons(concept: ValueSets) -> Iterator[Part]:
         f"""SELECT patient_num AS _source_id, patient_num AS person_id,
             {at_moment("start", "death_date")}, {concepts.EHR} AS type_concept_id, {LINE}
         FROM {_PATIENTS} WHERE death_date IS NOT NULL
-            OR upper(coalesce({after_colon("vital_status_cd")}, vital_fact)) IN {_DEAD}""",
+            OR upper(coalesce({after_colon("vital_status_cd")}, vital_fact)) SIMILAR TO {_DEAD}""",
         "death",
     )
     yield from traits(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from n3c_assets.clinical.mapping import concepts
 from n3c_assets.clinical.mapping.value_sets import ValueSets, looked_up
 from n3c_assets.clinical.sources.act.tables import FACT
-from n3c_assets.clinical.sources.common import LINE, after_colon, at_moment, joined
+from n3c_assets.clinical.sources.common import LINE, after_colon, at_moment, joined, loinc_answer
 from n3c_assets.clinical.sources.parts import BY_ROW, Events, Lookup, Merged, Part, Rows
 
 VISIT = joined("encounter_num", "patient_num")
@@ -119,15 +119,13 @@ def facts(concept: ValueSets) -> Iterator[Part]:
             {concepts.EHR} AS visit_detail_type_concept_id
         FROM {standing("implied_table = 'visit_detail'")}""",
     )
-    is_number = (
-        "coalesce(upper(valtype_cd) = 'N' OR nval_num IS NOT NULL AND valtype_cd IS NULL, false)"
-    )
+    is_number = "coalesce(upper(nullif(valtype_cd, '@')) = 'N', nval_num IS NOT NULL)"
     text = f"CASE WHEN NOT {is_number} AND NOT {_IS_MODIFIER} THEN nullif(tval_char, '@') END"
     flag = "nullif(valueflag_cd, '@')"
     yield Events(
         BY_ROW,
         "observation_fact",
-        rf"""SELECT {shared}, implied_table, system, code, concept_id,
+        f"""SELECT {shared}, implied_table, system, code, concept_id,
             {at_moment("start", "observation_fact.start_date")},
             {at_moment("end", "observation_fact.end_date")}, {concepts.EHR} AS type_concept_id,
             CASE WHEN {is_number} THEN nval_num END AS value_as_number,
@@ -138,8 +136,7 @@ def facts(concept: ValueSets) -> Iterator[Part]:
             coalesce({concept("result", "result", None)}, {concept("result", text, None)},
                 {concept("result_flag", text, None)}, {concept("result", flag, None)},
                 {concept("result_flag", flag, None)}) AS value_as_concept_id,
-            nullif(coalesce(nullif(regexp_extract(valueflag_cd, '\bLA\d+-\d\b'), ''),
-                regexp_extract(tval_char, '\bLA\d+-\d\b')), '') AS answer_code,
+            coalesce({loinc_answer("valueflag_cd")}, {loinc_answer("tval_char")}) AS answer_code,
             coalesce(quantity_num, amount, dose) AS quantity, dose_unit AS dose_unit_source_value,
             days_supply, refills, sig, route AS route_source_value,
             {concept("route", "route", None)} AS route_concept_id

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from n3c_assets.clinical.mapping import concepts
 from n3c_assets.clinical.mapping.value_sets import ValueSets, looked_up
-from n3c_assets.clinical.sources.common import LINE, joined, on_day
+from n3c_assets.clinical.sources.common import LINE, joined, loinc_answer, number, on_day
 from n3c_assets.clinical.sources.parts import Events, Part, Rows
 from n3c_assets.clinical.sources.pcornet.events import OF_VISIT, code_or_name, origin
 from n3c_assets.clinical.sources.pcornet.tables import NO_ANSWER
@@ -34,7 +34,8 @@ def results(concept: ValueSets) -> Iterator[Part]:
             {code_or_name("'LOINC'", loinc, "pro_item_name")},
             if(is_item, pro_response_num, pro_measure_score) AS value_as_number,
             {concept("result", "pro_response_text", None)} AS value_as_concept_id,
-            pro_response_text AS value_as_string, {_answer("pro_response_text")} AS answer_code,
+            pro_response_text AS value_as_string,
+            {loinc_answer("pro_response_text")} AS answer_code,
             {concepts.PATIENT_SURVEY} AS type_concept_id
         FROM (SELECT *, coalesce(pro_item_loinc, pro_response_text, pro_response_num::VARCHAR)
             IS NOT NULL AS is_item FROM sent.pro_cm)""",
@@ -43,14 +44,6 @@ def results(concept: ValueSets) -> Iterator[Part]:
 
 def _stated(column: str) -> str:
     return f"CASE WHEN upper({column}) NOT IN ('NI', 'UN', 'OT') THEN {column} END"
-
-
-def _answer(text: str) -> str:
-    return rf"nullif(regexp_extract({text}, '\bLA\d+-\d\b'), '')"
-
-
-def _number(text: str) -> str:
-    return f"CASE WHEN isfinite(try_cast({text} AS DOUBLE)) THEN try_cast({text} AS DOUBLE) END"
 
 
 def _labs(concept: ValueSets) -> Events:
@@ -74,7 +67,7 @@ def _labs(concept: ValueSets) -> Events:
             ) AS value_as_concept_id,
             result_snomed AS answer_code,
             coalesce({_stated("result_unit")}, raw_unit) AS unit_source_value,
-            {_number("norm_range_low")} AS range_low, {_number("norm_range_high")} AS range_high
+            {number("norm_range_low")} AS range_low, {number("norm_range_high")} AS range_high
         FROM (SELECT *, coalesce({_stated("lab_loinc")},
             {looked_up("lower(trim(raw_lab_name))", names)}) AS loinc FROM sent.lab_result_cm)"""
     return Events("measurement", "lab_result_cm", query)
@@ -124,7 +117,7 @@ def _observed(concept: ValueSets, stem: str, snomed: str = "NULL") -> str:
         coalesce({_stated(quality)}, {text}) AS value_source_value,
         coalesce({concept("result", quality, None)}, {concept("result", text, None)})
             AS value_as_concept_id,
-        coalesce({snomed}, {_answer(text)}) AS answer_code,
+        coalesce({snomed}, {loinc_answer(text)}) AS answer_code,
         {concept("operator", f"{stem}_result_modifier", None)} AS operator_concept_id,
         {_stated(f"{stem}_result_unit")} AS unit_source_value"""
 

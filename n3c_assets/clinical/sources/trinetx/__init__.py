@@ -10,6 +10,7 @@ from n3c_assets.clinical.sources.common import (
     at_moment,
     born,
     joined,
+    loinc_answer,
     n3c_parts,
     traits,
     visit_end,
@@ -128,12 +129,12 @@ def _events(table: str, name: str, stem: str, moment: str, more: str) -> Events:
 
 def _result(concept: ValueSets, unit: str) -> str:
     text = "coalesce(mapped_text_result_val, text_result_val)"
-    return rf"""{concepts.EHR} AS type_concept_id, numeric_result_val AS value_as_number,
+    return f"""{concepts.EHR} AS type_concept_id, numeric_result_val AS value_as_number,
         coalesce({concept("result", "mapped_text_result_val", None)},
             {concept("result", "text_result_val", None)},
             {concept("result_flag", "text_result_val", None)}) AS value_as_concept_id,
         {concept("operator", "text_result_val", None)} AS operator_concept_id,
-        nullif(regexp_extract({text}, '\bLA\d+-\d\b'), '') AS answer_code,
+        {loinc_answer(text)} AS answer_code,
         text_result_val AS value_as_string, {unit} AS unit_source_value,
         coalesce(text_result_val, mapped_text_result_val) AS value_source_value"""
 
