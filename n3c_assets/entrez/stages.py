@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import pyarrow.parquet as pq
 
-from n3c_assets import __version__
 from n3c_assets.core.drop import DropFolders
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.findings import Balance, Finding
+from n3c_assets.core.fingerprints import fingerprint
 from n3c_assets.core.lake import Contents, Link, Record, StoredFile, Table
 from n3c_assets.core.project import Project
 from n3c_assets.core.tasks import run_tasks
@@ -21,8 +21,9 @@ from n3c_assets.entrez.clean.report import render_report
 from n3c_assets.entrez.clean.restore import differing_columns
 from n3c_assets.entrez.clean.split import clean
 from n3c_assets.entrez.flatten.pages import Page
+from n3c_assets.entrez.flatten.parts import QUARANTINE
 from n3c_assets.entrez.flatten.saved import import_file
-from n3c_assets.entrez.flatten.stage import QUARANTINE, flatten_pages
+from n3c_assets.entrez.flatten.stage import flatten_pages
 from n3c_assets.entrez.harvest.stage import UID_COLUMNS, harvest, with_live_records
 from n3c_assets.entrez.queries import (
     DROPPED,
@@ -73,10 +74,6 @@ class FlatNotes(Notes):
 
 class CleanedNotes(FlatNotes):
     plans: dict[str, Plan] = {}
-
-
-def fingerprint(*inputs: object) -> str:
-    return hashlib.sha256(repr((__version__, inputs)).encode()).hexdigest()
 
 
 def gather(
@@ -167,7 +164,7 @@ def flatten_query(project: Project, name: str) -> FlatNotes:
         pages = RawNotes.model_validate(raw.meta).pages
         if uids := raw.tables.get(f"{name}__uids"):
             pages = with_live_records(project, pages, uids)
-        inputs = fingerprint([(page.file.sha256, page.name, page.only) for page in pages])
+        inputs = fingerprint(project, [(page.file.sha256, page.name, page.only) for page in pages])
         before = FlatNotes.model_validate(stored(project, name, "flat").meta)
         if before.fingerprint == inputs:
             return before
@@ -221,7 +218,7 @@ def clean_query(project: Project, name: str) -> CleanedNotes:
     settings = project.settings(EntrezSettings)
     with query_lock(project, name):
         mains = _main_files(project, name)
-        inputs = fingerprint(mains, settings.empty_cells, settings.sparse_share)
+        inputs = fingerprint(project, mains, settings.empty_cells, settings.sparse_share)
         before = CleanedNotes.model_validate(stored(project, name, "cleaned").meta)
         if before.fingerprint == inputs:
             return before

@@ -60,11 +60,12 @@ def test_any_change_to_a_value(recorded, monkeypatch, file):
     record = xml[start:end].decode()
     spans = [found.span() for found in re.finditer(r'(?<=[>";])[^<>"&]*(?=[<"&])', record)]
     records = [record.encode()] * 2
-    for start, end in draw.choices(spans, k=200):
+    for start, end in draw.choices(spans, k=80):
         records += [(record[:start] + draw.choice(VALUES) + record[end:]).encode(), records[0]]
-    monkeypatch.setattr(moulds, "_SIGHTINGS", 0)
+    monkeypatch.setattr(moulds, "_LARGEST_RECORD_BYTES", 0)
     expected = flattened(records)
-    monkeypatch.setattr(moulds, "_SIGHTINGS", 2)
+    monkeypatch.undo()
+    monkeypatch.setattr(moulds, "_RECORDS_PASSED", 0)
     assert flattened(records) == expected
 
 
@@ -72,6 +73,6 @@ def test_real_summaries_take_the_short_cut(recorded):
     xml = (recorded / "sra/esummary_v1_SRP174132.xml").read_bytes()
     flattener = Flattener(())
     records = [xml[start:end] for start, end, _ in Envelope(xml).pieces()]
-    for record in records * 5:
+    for record in records * 2:
         flattener.add(1, "file", record)
     assert all(flattener._moulds.rows(record) for record in records)

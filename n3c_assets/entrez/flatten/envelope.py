@@ -16,7 +16,7 @@ Document = bytes | mmap
 _RECORD_TAGS = rb"DocSum|DocumentSummary|EXPERIMENT_PACKAGE|BioSample|Pubmed(?:Book)?Article"
 _KNOWN_ROOTS = re.compile(
     rb"eSummaryResult|eFetchResult|DocumentSummarySet|RecordSet|EXPERIMENT_PACKAGE_SET|"
-    rb"BioSampleSet|Pubmed(?:Book)?ArticleSet|ERROR|" + _RECORD_TAGS
+    rb"BioSampleSet|Pubmed(?:Book)?ArticleSet|" + _RECORD_TAGS
 )
 # These end at the next of their kind, so that one left open hides no record.
 _COMMENT = rb"<!--(?:[^<-]++|-(?!->)|<(?!!--))*+-->"
@@ -25,6 +25,10 @@ _PROLOG = rb"\s+|\xef\xbb\xbf|<\?[^<>]*>|<!DOCTYPE[^\[>]*+(?:\[.*?(?:\]\s*>|\Z)|
 _START = re.compile(rb"(?:%b)*+<([A-Za-z_][\w.:-]*)[^<>]*?(/?)>" % _PROLOG, re.DOTALL)
 _ERROR = re.compile(rb"<(?:ERROR|Error|error)\b[^<>]*>([^<]*)")
 _SET_TAGS = rb"</?(?:%b|DocumentSummarySet)\b[^<>]*>|<DbBuild>[^<]*</DbBuild>"
+# A server in trouble can say that all is well, and add the truth in a comment.
+_FAILURE_COMMENT = re.compile(
+    rb"<DocumentSummarySet[^>]*>\s*<!--([^>]*(?:rror|ail|xception)[^>]*)-->"
+)
 _TAIL_BYTES = 1 << 16
 
 
@@ -52,7 +56,7 @@ class Envelope:
         if not start[2] and not re.search(rb"</%b\s*>\s*\Z" % re.escape(self.root), tail):
             raise CutOffError("It is cut off.", "Download it again.")
         self._start = start.end()
-        if re.fullmatch(_RECORD_TAGS, self.root):
+        if re.fullmatch(b"ERROR|" + _RECORD_TAGS, self.root):
             self._start, self.root = start.start(1) - 1, b"RecordSet"
         # Records of other databases are the root's children, and may nest, as taxa do.
         first = None if _KNOWN_ROOTS.fullmatch(self.root) else _START.match(data, self._start)
@@ -64,6 +68,12 @@ class Envelope:
         self._filler = re.compile(
             rb"(?:%b|%b)*+" % (_PROLOG, _SET_TAGS % re.escape(self.root)), re.DOTALL
         )
+
+    @property
+    def failure(self) -> str:
+        """What NCBI says went wrong with the whole reply, if it says so in a comment."""
+        comment = _FAILURE_COMMENT.search(self._data, 0, 1 << 12)
+        return comment[1].decode(errors="replace").strip() if comment else ""
 
     def pieces(self) -> Iterator[Piece]:
         position = self._start

@@ -6,12 +6,15 @@ A name depends on the place alone, and is the same in version 1, version 2 and J
 import re
 import zlib
 from collections.abc import Callable, Collection
+from functools import lru_cache
 from typing import Generic, TypeVar
 
+from n3c_assets.core.errors import InputError
 from n3c_assets.entrez.flatten.repair import UnreadableError
 from n3c_assets.entrez.tables import MAIN, unused
 
 DEEPEST_NESTING = 60
+MOST_PATHS = 10_000
 _LONGEST_NAME = 120
 _RESERVED_TABLES = (MAIN, "repairs", "quarantine", "uids")
 
@@ -50,8 +53,9 @@ _REPEATED = _words(
     """external_id submitter_id secondary_id alternatives read read_spec member publication local_id
     external_link locus_tag_prefix replicon grant abstract_text language elocation_id article_date
     affiliation_info identifier qualifier_name citation_subset keyword_list reference_list paragraph
-    row cell"""
+    row cell other_id other_abstract general_note pipe_section"""
 )
+_REPEATED_BELOW = ("/description/organization", "/submission/action", "/replicon_set/count")
 _LISTS = _words("gb_bioprojects rs_bioprojects ftp_sites history objectives project_links")
 _ANY_MEMBER = _words("int string item")
 _INLINE = _words("i b u em strong sub sup math DispFormula")
@@ -59,6 +63,7 @@ _INLINE = _words("i b u em strong sub sup math DispFormula")
 ValueT = TypeVar("ValueT")
 
 
+@lru_cache(maxsize=MOST_PATHS)
 def snake_case(name: str) -> str:
     local = name.rpartition("}")[2]
     spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", "_", local)
@@ -74,6 +79,14 @@ def _joined(prefix: str, step: str) -> str:
     if len(name) <= _LONGEST_NAME:
         return name
     return f"{name[: _LONGEST_NAME - 9]}_{zlib.crc32(name.encode()):08x}"
+
+
+def refuse_too_many(paths: Collection[str]) -> None:
+    if len(paths) > MOST_PATHS:
+        raise InputError(
+            f"The records have more than {MOST_PATHS:,} different fields.",
+            "Check that they are Entrez records.",
+        )
 
 
 class _Made(dict[str, ValueT], Generic[ValueT]):
@@ -105,14 +118,20 @@ class Place:
         self.name_column = ""
         self.last_parent: object = None
         self.children: dict[str, Place] = _Made(self._child)
-        self.attributes: dict[str, str] = _Made(lambda name: _joined(self.prefix, snake_case(name)))
+        self.attributes: dict[str, str] = _Made(self._attribute)
         self.members: dict[str, Place] = _Made(lambda name: self._child(name, listed=True))
         self.names_platform = path.endswith("exp_xml/instrument")
         known.add(path)
+        refuse_too_many(known)
 
     def spare_column(self, column: str, taken: Collection[str]) -> str:
         """A name for a value whose short name another place has taken in the same row."""
         return unused(_joined(self.path.split("/")[1] if self.path else "", column), taken)
+
+    def _attribute(self, name: str) -> str:
+        self._known.add(f"{self.path}@{name}")
+        refuse_too_many(self._known)
+        return _joined(self.prefix, snake_case(name))
 
     def _child(self, tag: str, listed: bool = False) -> "Place":
         if self.path.count("/") >= DEEPEST_NESTING:
@@ -128,7 +147,11 @@ class Place:
             # The members of `AuthorList` are `Author`s; those of `History` each have a name.
             is_implied = step in _ANY_MEMBER or step[:4] in self.step
             child.name_column = "" if is_implied else "item_name"
-        elif step in _REPEATED or child.path in self._repeated:
+        elif (
+            step in _REPEATED
+            or child.path in self._repeated
+            or child.path.endswith(_REPEATED_BELOW)
+        ):
             self._start_table(child, _joined(self.prefix, step))
         elif self.step == "library_layout" or self.path.endswith("experiment/platform"):
             child.name_column, child.prefix = self.column, self.prefix

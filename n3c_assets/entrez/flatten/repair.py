@@ -19,6 +19,7 @@ _FIELD = re.compile(rf'<(?:Item\s+Name="([^"]*)"|({_NAME}))')
 _AMPERSAND = re.compile(r"&(?:(\w{1,32});|#(\d{1,7});|#x([0-9a-fA-F]{1,6});)?", re.ASCII)
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_SUSPECT = re.compile(rf"[<\]]|&(?!(?:amp|lt|gt|quot);)|{_CONTROL.pattern}|{_UNDECODED.pattern}")
 _PREFIX = re.compile(r"[<\s]([A-Za-z_][\w.-]*+):(?=[A-Za-z_])")
 _XML_ENTITIES = ("amp", "lt", "gt", "quot", "apos")
 _CONTROL_PICTURES = 0x2400
@@ -71,14 +72,18 @@ def parse(xml: bytes | str, repairs: list[Repair]) -> Element:
 def _mended(xml: str, repairs: list[Repair]) -> str:
     # Text and markup alternate, starting and ending with text.
     parts = _MARKUP.split(xml)
-    field = ""
+    field, named_up_to = "", 1
     for index, part in enumerate(parts):
+        if not _SUSPECT.search(part, index % 2):
+            continue
+        openings = filter(None, map(_FIELD.match, reversed(parts[named_up_to : index + 1 : 2])))
+        field = next((found[1] or found[2] for found in openings), field)
+        named_up_to = index | 1
         faults: list[str] = []
         if index % 2 == 0:
             in_leaf = 0 < index < len(parts) - 1 and _enclose(parts[index - 1], parts[index + 1])
             part = _mended_text(part, in_leaf, faults)
-        elif opening := _FIELD.match(part):
-            field = opening[1] or opening[2]
+        elif _FIELD.match(part):
             part = "<" + _without_brackets(_mended_references(part[1:], faults), faults)
         parts[index] = _mended_characters(part, faults)
         repairs += [Repair(field, fault) for fault in dict.fromkeys(faults)]
@@ -126,7 +131,8 @@ def _mended_references(text: str, faults: list[str]) -> str:
 def _mended_characters(text: str, faults: list[str]) -> str:
     text, controls = _CONTROL.subn(lambda c: chr(min(_CONTROL_PICTURES + ord(c[0]), 0xFFFD)), text)
     text, undecoded = _UNDECODED.subn(lambda byte: f"\\x{ord(byte[0]) & 0xFF:02x}", text)
-    faults += ["control character"] * bool(controls) + ["bytes that are not UTF-8"] * bool(
-        undecoded
-    )
+    if controls:
+        faults.append("control character")
+    if undecoded:
+        faults.append("bytes that are not UTF-8")
     return text

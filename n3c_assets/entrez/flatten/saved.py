@@ -11,7 +11,7 @@ from xml.sax.saxutils import escape, quoteattr
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
 from n3c_assets.core.tables.plain import as_plain_text, is_parquet
-from n3c_assets.entrez.flatten.envelope import Document, Envelope, Piece
+from n3c_assets.entrez.flatten.envelope import Envelope, Piece
 from n3c_assets.entrez.flatten.naming import snake_case
 from n3c_assets.entrez.flatten.pages import Page, store_page
 from n3c_assets.entrez.tables import TableWriter, named_after, read_source
@@ -36,7 +36,8 @@ def import_file(project: Project, dataset: str, path: Path) -> list[Page]:
         with named_after(path):
             text = None if is_parquet(path) else as_plain_text(path, scratch).path
             if text and (first := _first_sign(text)) in (b"<", b"{", b"["):
-                return list(_import_records(project, dataset, path.name, text, first == b"<"))
+                xml = text if first == b"<" else _json_as_xml(text, scratch / "summaries.xml")
+                return list(_import_records(project, dataset, path.name, xml))
         source = read_source(project, path, scratch)
         if not source.rows:
             raise InputError(f"{path.name}: It holds no record.", _NO_RECORDS)
@@ -55,14 +56,13 @@ def _first_sign(path: Path) -> bytes:
     return start[:1]
 
 
-def _import_records(
-    project: Project, dataset: str, name: str, path: Path, is_xml: bool
-) -> Iterator[Page]:
+def _import_records(project: Project, dataset: str, name: str, path: Path) -> Iterator[Page]:
     with path.open("rb") as file:
         # A search under way pins the map, so it is left to close when its last user lets go.
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        data: Document = mapped if is_xml else _json_as_xml(mapped)
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         envelope = Envelope(data)
+        if envelope.failure:
+            raise InputError(f"NCBI said: {envelope.failure}.", "Download it again.")
         if envelope.root in (b"eSearchResult", b"eLinkResult", b"ePostResult", b"eInfoResult"):
             raise InputError("It lists UIDs or fields, not records.", _NO_RECORDS)
         line, position, database, fault = 1, 0, "", ""
@@ -76,7 +76,7 @@ def _import_records(
             xml = b"<%b>%b</%b>" % (envelope.root, data[start:end], envelope.root)
             stored = store_page(project.lake, dataset, xml, len(pieces))
             yield Page(file=stored, database=database or "other", name=name, first_line=line)
-            mapped.madvise(mmap.MADV_DONTNEED)
+            data.madvise(mmap.MADV_DONTNEED)
         if fault and not database:
             raise InputError(f"It holds no record; {fault}.", "Download it again.")
 
@@ -99,25 +99,24 @@ def _database(record: bytes) -> str:
     return next((name for name, sign in signs if re.search(sign, record, re.I)), "other")
 
 
-def _json_as_xml(data: Document) -> bytes:
+def _json_as_xml(path: Path, target: Path) -> Path:
     """JSON summaries, one reply after another, as the version 1 summaries that they stand for."""
-    if len(data) > LARGEST_JSON_BYTES:
+    if path.stat().st_size > LARGEST_JSON_BYTES:
         raise InputError(f"It is over the limit of {LARGEST_JSON_BYTES:,} bytes.", "Split it.")
     # Numbers keep their spelling, and NCBI leaves raw line ends in strings.
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
-    text = data[:].decode("utf-8-sig", errors="backslashreplace")
-    records: list[str] = []
-    position = 0
-    try:
-        while start := re.compile(r"\S").search(text, position):
-            document, position = decoder.raw_decode(text, start.start())
-            for reply in document if isinstance(document, list) else [document]:
-                records += _summaries(reply)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"It is not whole JSON: {error}.", "Download it again.") from None
-    return "\n".join(["<eSummaryResult>", *records, "</eSummaryResult>"]).encode(
-        errors="backslashreplace"
-    )
+    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+    text, position = path.read_bytes().decode("utf-8-sig", errors="backslashreplace"), 0
+    with target.open("w", encoding="utf-8", errors="backslashreplace") as xml:
+        xml.write("<eSummaryResult>\n")
+        try:
+            while start := re.compile(r"\S").search(text, position):
+                document, position = decoder.raw_decode(text, start.start())
+                for reply in document if isinstance(document, list) else [document]:
+                    xml.writelines(f"{summary}\n" for summary in _summaries(reply))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"It is not whole JSON: {error}.", "Download it again.") from None
+        xml.write("</eSummaryResult>")
+    return target
 
 
 def _summaries(reply: Any) -> Iterator[str]:

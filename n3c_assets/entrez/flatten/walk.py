@@ -18,39 +18,31 @@ class Flattener:
     """Collects rows by table. If `newly_repeated` fills, they are incomplete: start again."""
 
     def __init__(self, repeated: Collection[str]) -> None:
+        self.repeated = frozenset(repeated)
         self.tables: dict[str, list[Row]] = defaultdict(list)
         self.paths: set[str] = set()
         self.newly_repeated: set[str] = set()
         self._root = Place(repeated, self.paths)
-        self._moulds = Moulds(self._walk_if_sound)
+        self._moulds = Moulds(self._walk)
         self._rows: Rows = []
         self._items: dict[str, int] = {}
         self._repairs: list[Repair] = []
 
     def add(self, number: int, source: str, xml: bytes) -> list[Repair]:
         """Add one record and return its repairs, or raise UnreadableError and add nothing."""
-        rows, repairs = self._moulds.rows(xml), []
-        if rows is None:
-            rows, repairs = self._walk(xml), self._repairs
+        rows, repairs = self._moulds.rows(xml) or self._walk(xml)
         rows[0][1]["_source"] = source
         for table, row in rows:
             row["_record"] = number
             self.tables[table].append(row)
         return repairs
 
-    def _walk(self, xml: bytes) -> Rows:
-        """A record's rows, of which the first is that of `main`."""
+    def _walk(self, xml: bytes) -> tuple[Rows, list[Repair]]:
+        """A record's rows, of which the first is that of `main`, and its repairs."""
         row: Row = {"_record": 0, "_source": ""}
         self._rows, self._items, self._repairs = [(MAIN, row)], {}, []
         self._read(parse(xml, self._repairs), self._root, row)
-        return self._rows
-
-    def _walk_if_sound(self, xml: bytes) -> Rows | None:
-        try:
-            rows = self._walk(xml)
-        except UnreadableError:
-            return None
-        return None if self._repairs else rows
+        return self._rows, self._repairs
 
     def _read(self, element: Element, place: Place, row: Row, is_item: bool = False) -> None:
         # This runs for every element of millions of records, so `_put` is spelled out in it.

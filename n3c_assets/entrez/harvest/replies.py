@@ -12,9 +12,6 @@ _LONGEST_MESSAGE = 300
 _MESSAGE = re.compile(
     r'<ERROR>([^<]*)|"error"\s*:\s*"([^"]*)|"esummaryresult"\s*:\s*\["([^"]*)', re.I
 )
-_FAILURE_COMMENT = re.compile(
-    rb"<DocumentSummarySet[^>]*>\s*<!--([^>]*(?:rror|ail|xception)[^>]*)-->"
-)
 _ASKS_FOR_LESS = re.compile(r"Timeout|Too many UIDs|max size is", re.I)
 _LOST_HISTORY = re.compile(r"Unable to obtain query|Cannot retrieve history", re.I)
 _WRONG_CALL = re.compile(r"Mandatory parameter|retstart|Empty term|Invalid query", re.I)
@@ -85,10 +82,8 @@ def whole_envelope(body: bytes) -> Envelope:
         raise failure(200, message_in(body)) from None
     if b"Resource temporarily unavailable" in body:
         raise TooMuchError("the reply had an error message amid its records")
-    if comment := _FAILURE_COMMENT.search(body, 0, 1 << 12):
-        raise failure(200, comment[1].decode(errors="replace"))
-    if envelope.root == b"ERROR":
-        raise failure(200, message_in(body))
+    if envelope.failure or body[-64:].rstrip().endswith(b"</ERROR>"):
+        raise failure(200, envelope.failure or message_in(body))
     return envelope
 
 

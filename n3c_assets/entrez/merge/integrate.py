@@ -5,6 +5,7 @@ from pathlib import Path
 
 from n3c_assets.core.engine import Connection, records, scalar, write_parquet
 from n3c_assets.core.findings import Balance, Finding
+from n3c_assets.core.fingerprints import fingerprint
 from n3c_assets.core.lake import Contents, Dataset, Link, Table
 from n3c_assets.core.project import Project
 from n3c_assets.core.sql import file_literal, literal, literals, union_all
@@ -14,7 +15,7 @@ from n3c_assets.entrez.merge.entities import DATES, ENTITIES, NUMBERS, VIEWS, st
 from n3c_assets.entrez.merge.sources import ACCESSION_FIELDS, Origin
 from n3c_assets.entrez.queries import list_queries, stored
 from n3c_assets.entrez.settings import EntrezSettings
-from n3c_assets.entrez.stages import FlatNotes, Notes, fingerprint
+from n3c_assets.entrez.stages import FlatNotes, Notes
 from n3c_assets.entrez.tables import MAIN
 
 MERGED = "entrez/merged"
@@ -30,7 +31,7 @@ def merge_queries(project: Project) -> Dataset:
     lake = project.lake
     with lake.lock("entrez-merge"):
         flats = list(_flat_tables(project))
-        inputs = fingerprint(flats, project.settings(EntrezSettings).empty_cells)
+        inputs = fingerprint(project, flats, project.settings(EntrezSettings).empty_cells)
         if (current := lake.current(MERGED)) and current.meta["fingerprint"] == inputs:
             return current
         ((tables, notes),) = run_tasks(project, _integrate, [flats], label="Merging")

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.findings import Finding
+from n3c_assets.core.fingerprints import fingerprint
 from n3c_assets.core.lake import Contents, Dataset
 from n3c_assets.core.project import Project
 from n3c_assets.core.reports import render_page
@@ -17,7 +18,7 @@ from n3c_assets.entrez.merge.integrate import MERGED, merge_queries
 from n3c_assets.entrez.queries import find_query, free_old_versions, list_queries
 from n3c_assets.entrez.rank.scores import PARTS, ranking_query, weights_in_use
 from n3c_assets.entrez.settings import EntrezSettings
-from n3c_assets.entrez.stages import Notes, fingerprint, flatten_query, gather
+from n3c_assets.entrez.stages import Notes, flatten_query, gather
 from n3c_assets.entrez.tables import MAIN, output_folder
 
 RANKED, RANKING = "entrez/ranked", "ranking"
@@ -28,7 +29,7 @@ def rank_studies(project: Project, merged: Dataset) -> Dataset:
     """Publish the ranking by the project's own weights and terms."""
     lake, settings = project.lake, project.settings(EntrezSettings)
     terms = _tidied(settings.terms)
-    inputs = fingerprint(merged.version, settings.weights, terms)
+    inputs = fingerprint(project, merged.version, settings.weights, terms)
     with lake.lock("entrez-rank"):
         if (current := lake.current(RANKED)) and current.meta["fingerprint"] == inputs:
             return current
