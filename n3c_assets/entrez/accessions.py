@@ -1,6 +1,7 @@
 """The shapes of NCBI's accessions."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 # From the finest entity to the coarsest, which is also the order in which keys are preferred.
@@ -23,8 +24,7 @@ _ENOUGH = 0.9
 def accession_kind(values: Sequence[str]) -> str | None:
     """The entity that nearly all of a column's sampled values name, if there is one."""
     kinds = [found.lastgroup for value in values if (found := _ANY.fullmatch(value))]
-    commonest = max(PATTERNS, key=kinds.count)
-    return commonest if kinds and kinds.count(commonest) >= _ENOUGH * len(values) else None
+    return next((k for k, n in Counter(kinds).items() if n >= _ENOUGH * len(values)), None)
 
 
 def preference(kind: str | None) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from n3c_assets.core.lake import Contents
 from n3c_assets.core.project import Project
 from n3c_assets.entrez.queries import stored
 from n3c_assets.entrez.stages import FlatNotes
@@ -29,8 +30,16 @@ def export_flat(project: Project, name: str, database: str, out: Path) -> None:
 
 
 def export_cleaning_reports(project: Project, name: str) -> Path:
-    out = project.path(REPORTS_FOLDER) / "cleaning" / name
-    with project.lake.lock("entrez-reports"), output_folder(out) as folder:
-        for file_name, file in stored(project, name, "cleaned").files.items():
-            shutil.copyfile(project.lake.path(file), folder / file_name)
+    return _export_files(project, stored(project, name, "cleaned"), f"cleaning/{name}")
+
+
+def export_merging_report(project: Project, star: Contents) -> Path:
+    return _export_files(project, star, "merging")
+
+
+def _export_files(project: Project, dataset: Contents, below: str) -> Path:
+    out = project.path(REPORTS_FOLDER) / below
+    with output_folder(out) as folder:
+        for name, file in dataset.files.items():
+            shutil.copyfile(project.lake.path(file), folder / name)
     return out

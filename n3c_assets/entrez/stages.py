@@ -7,19 +7,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pyarrow.parquet as pq
-
 from n3c_assets.core.drop import DropFolders
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.findings import Balance, Finding
 from n3c_assets.core.fingerprints import fingerprint
-from n3c_assets.core.lake import Contents, Link, Record, StoredFile, Table
+from n3c_assets.core.lake import Contents, Record, StoredFile, Table
 from n3c_assets.core.project import Project
 from n3c_assets.core.tasks import run_tasks
 from n3c_assets.entrez.clean.plan import Plan
-from n3c_assets.entrez.clean.report import render_report
 from n3c_assets.entrez.clean.restore import differing_columns
-from n3c_assets.entrez.clean.split import clean
+from n3c_assets.entrez.clean.stored import Cleaned, clean_into
 from n3c_assets.entrez.flatten.pages import Page
 from n3c_assets.entrez.flatten.parts import QUARANTINE
 from n3c_assets.entrez.flatten.saved import import_file
@@ -35,7 +32,7 @@ from n3c_assets.entrez.queries import (
     stored,
 )
 from n3c_assets.entrez.settings import EntrezSettings, Query
-from n3c_assets.entrez.tables import MAIN, Source, column_types
+from n3c_assets.entrez.tables import MAIN, Source
 
 LARGEST_DROPPED_BYTES = 20 << 30
 
@@ -181,7 +178,7 @@ def flatten_query(project: Project, name: str) -> FlatNotes:
             balances=tuple(flat.balance for flat in flats.values()),
             findings=tuple(finding for flat in flats.values() for finding in flat.findings),
             databases={
-                db: _add_tables(tables, f"{name}__{db}", flat.tables) for db, flat in flats.items()
+                db: add_tables(tables, f"{name}__{db}", flat.tables) for db, flat in flats.items()
             },
         )
         rows = {"rows": refused[0].with_files(t.files[0] for t in refused[1:])} if refused else {}
@@ -191,7 +188,7 @@ def flatten_query(project: Project, name: str) -> FlatNotes:
     return notes
 
 
-def _add_tables(tables: dict[str, Table], prefix: str, own: dict[str, Table]) -> dict[str, str]:
+def add_tables(tables: dict[str, Table], prefix: str, own: dict[str, Table]) -> dict[str, str]:
     """Add a database's tables under names that start with the prefix, and return those."""
     names = {name: prefix if name == MAIN else f"{prefix}__{name}" for name in own}
     for name, table in own.items():
@@ -204,12 +201,6 @@ class _Cleaning(NamedTuple):
     dataset: str
     title: str
     file: StoredFile
-
-
-class _Cleaned(NamedTuple):
-    plan: Plan
-    tables: dict[str, Table]
-    report: StoredFile
 
 
 def clean_query(project: Project, name: str) -> CleanedNotes:
@@ -234,7 +225,7 @@ def clean_query(project: Project, name: str) -> CleanedNotes:
             fingerprint=inputs,
             plans={db: cleaned.plan for db, cleaned in done.items()},
             databases={
-                db: _add_tables(tables, f"{name}__{db}__clean", cleaned.tables)
+                db: add_tables(tables, f"{name}__{db}__clean", cleaned.tables)
                 for db, cleaned in done.items()
             },
         )
@@ -249,24 +240,8 @@ def _main_files(project: Project, name: str) -> dict[str, StoredFile]:
     return {db: flat.tables[names[MAIN]].files[0] for db, names in databases.items()}
 
 
-def _clean(project: Project, job: _Cleaning) -> _Cleaned:
-    lake = project.lake
-    with lake.scratch() as folder:
-        plan = clean(project, Source.of(lake.path(job.file)), folder)
-        keys = {MAIN: (plan.row_column,)} | {name: (key,) for key, name in plan.lookups.items()}
-        to_lookups = tuple(Link(column=k, table=name, target=k) for k, name in plan.lookups.items())
-        to_main = (Link(column=plan.row_column, table=MAIN, target=plan.row_column),)
-        tables = {
-            name: Table(
-                columns=column_types(pq.read_schema(path := folder / f"{name}.parquet")),
-                files=(lake.put_file(job.dataset, path, size.rows),),
-                key=keys.get(name, ()),
-                links=to_lookups if name == MAIN else () if name in keys else to_main,
-            )
-            for name, size in plan.tables.items()
-        }
-    report = lake.put_bytes(job.dataset, render_report(job.title, plan).encode(), ".html")
-    return _Cleaned(plan, tables, report)
+def _clean(project: Project, job: _Cleaning) -> Cleaned:
+    return clean_into(project, job.dataset, job.title, project.lake.path(job.file))
 
 
 def check_restoring(project: Project, name: str) -> Iterable[Finding]:

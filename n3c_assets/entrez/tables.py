@@ -1,5 +1,6 @@
 """Tables as Parquet files: reading a user's without changing a cell, and writing ours."""
 
+import fcntl
 import re
 import shutil
 import tempfile
@@ -141,8 +142,12 @@ def column_types(schema: pa.Schema) -> dict[str, str]:
         pa.float64(): "DOUBLE",
         pa.bool_(): "BOOLEAN",
         pa.date32(): "DATE",
+        pa.list_(pa.string()): "VARCHAR[]",
     }
-    return {field.name: names.get(field.type, "VARCHAR") for field in schema}
+    return {
+        field.name: next((name for kind, name in names.items() if kind == field.type), "VARCHAR")
+        for field in schema
+    }
 
 
 class TableWriter:
@@ -181,24 +186,28 @@ class TableWriter:
 @contextmanager
 def output_folder(target: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """A folder to fill, whose files replace those of an earlier result in `target` when done."""
-    listing = target / ".written"
-    earlier = (
-        [target / Path(n).name for n in listing.read_text().splitlines()]
-        if listing.exists()
-        else []
-    )
-    at_risk = {path.resolve() for path in (target, *earlier)}
-    for path in map(Path.resolve, inputs):
-        if path in at_risk or (path.parent == target.resolve() and path.stem == MAIN):
+    sources, listing = {path.resolve() for path in inputs}, target / ".written"
+
+    def spare(paths: Iterable[Path]) -> None:
+        for path in sources.intersection(map(Path.resolve, paths)):
             raise InputError(
                 f"The result would replace its input, {path}.", "Choose another --out."
             )
+
+    spare([target, target / f"{MAIN}.parquet"])
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target, prefix=".draft-") as name:
         yield Path(name)
-        written = sorted(Path(name).iterdir())
-        for path in earlier:
-            path.unlink(missing_ok=True)
-        listing.write_text("\n".join(path.name for path in written))
-        for path in written:
-            path.replace(target / path.name)
+        written = sorted(path.name for path in Path(name).iterdir())
+        with listing.open("a+", encoding="utf-8") as names:
+            fcntl.flock(names, fcntl.LOCK_EX)
+            names.seek(0)
+            replaced = [target / Path(file).name for file in (*names.read().splitlines(), *written)]
+            spare(replaced)
+            # A kill must not leave files of two results, so the old ones go first.
+            for path in replaced:
+                path.unlink(missing_ok=True)
+            names.truncate(0)
+            print(*written, sep="\n", file=names, flush=True)
+            for file in written:
+                Path(name, file).replace(target / file)

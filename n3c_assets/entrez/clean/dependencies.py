@@ -78,20 +78,22 @@ def _as_star(columns: list[Profile], keys: dict[int, int]) -> dict[str, Profile]
 
 def _determined(columns: list[Profile], rows: int) -> list[list[int]]:
     """For each column, those that it determines and that are empty wherever it is."""
-    if not columns:
-        return []
     random = np.random.default_rng(0)
     distinct = np.array([column.distinct for column in columns])
     result: list[list[int]] = [[] for _ in columns]
     # A few rows rule out nearly every pair, so that few are compared in full.
     keys = [position for position, key in enumerate(columns) if _names_things(key, rows)]
+    if not keys:
+        return result
     tried = np.array([random.choice(_repeats(columns[n]), _SIEVE_ROWS) for n in keys], np.intp)
     leaders = np.array(
         [columns[n].firsts[own] for n, own in zip(keys, tried, strict=True)], np.intp
     )
-    passes = np.array([(c.firsts[tried] == c.firsts[leaders]).all(axis=-1) for c in columns])
-    for number, position in enumerate(keys):
-        standing = np.flatnonzero(passes[:, number] & (distinct <= distinct[position])).tolist()
+    sieve_rows, places = np.unique([tried, leaders], return_inverse=True)
+    sieve = np.stack([column.firsts[sieve_rows] for column in columns], axis=1)
+    for position, own, its_leaders in zip(keys, *places.reshape(2, -1, _SIEVE_ROWS), strict=True):
+        passes = (sieve[own] == sieve[its_leaders]).all(axis=0)
+        standing = np.flatnonzero(passes & (distinct <= distinct[position])).tolist()
         standing.remove(position)
         repeats = _repeats(columns[position])
         for some in (repeats[:: len(repeats) // _SECOND_SIEVE_ROWS + 1], repeats):

@@ -98,16 +98,16 @@ def profile_column(
     filler = spellings[commonest].as_py() if commonest < len(spellings) else None
     del spellings
     filled = int(uses[:-1][~is_empty].sum())
+    if len(codes) - filled > sparse_share * len(codes):
+        distinct = len(folded.filter(~is_empty & (uses[:-1] > 0)).unique())
+        nothing = np.array([], np.int32)
+        return Profile(field.name, filled, distinct, filler, None, nothing, nothing, b"")
 
     values = folded.dictionary_encode()
     value_of = np.append(np.where(is_empty, EMPTY, values.indices.to_numpy()), EMPTY)
     value_codes = value_of[codes]
     firsts = _firsts(value_codes, len(values.dictionary), EMPTY)
     leaders = np.flatnonzero(firsts[:-1] == np.arange(len(codes)))
-    if len(codes) - filled > sparse_share * len(codes):
-        nothing = np.array([], np.int32)
-        return Profile(field.name, filled, len(leaders), filler, None, nothing, nothing, b"")
-
     exact = firsts
     if is_empty.any() or len(values.dictionary) < len(folded):
         exact = _firsts(codes, len(folded), len(folded))

@@ -23,7 +23,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# JSON summaries spell these in lower case, which hides where their words part.
+# JSON summaries and some tables spell these in one case, which hides where their words part.
 _SPELLINGS = {
     name.replace("_", ""): name
     for name in _words(
@@ -39,7 +39,10 @@ _SPELLINGS = {
         asm_release_date_genbank asm_release_date_refseq release_level release_type contig_n50
         scaffold_n50 rs_uid gb_uid chain_id ftp_path_genbank ftp_path_refseq pub_date epub_date
         last_author full_journal_name article_ids nlm_unique_id record_status pub_status pub_type
-        pmc_ref_count elocation_id taxid bioproject biosample pubmed"""
+        pmc_ref_count elocation_id taxid bioproject biosample pubmed library_name library_strategy
+        library_selection library_source library_layout release_date load_date assay_type m_bases
+        m_bytes avg_spot_len avg_length insert_size insert_dev scientific_name center_name
+        sample_name sample_type project_id sra_study run_hash read_hash"""
     )
 }
 _FRAGMENTS = _words("runs ext_links sample_data meta")

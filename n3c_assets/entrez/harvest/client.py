@@ -3,7 +3,6 @@
 import os
 import tempfile
 import threading
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
@@ -55,8 +54,7 @@ class Client:
         self._interval = _SPACING_MARGIN / calls_per_second(settings, bool(self._key))
         self._turn = threading.Lock()
         # The limit is on the address or key, which this user's other projects share.
-        server = zlib.crc32(httpx.URL(settings.base_url).netloc)
-        lock_file = Path(tempfile.gettempdir(), f"n3c-entrez-{os.getuid()}-{server:08x}.lock")
+        lock_file = Path(tempfile.gettempdir(), f"n3c-entrez-{os.getuid()}.lock")
         self._machine_turn = FileLock(lock_file, mode=0o600, poll_interval=0.01)
         self._stopping = threading.Event()
         self._databases = set(_KNOWN_DATABASES)

@@ -25,6 +25,7 @@ UID_COLUMNS = {
     "page": "VARCHAR",
     "reason": "VARCHAR",
 }
+# The search fields in which NCBI's own client, EDirect, looks up these accessions.
 _ACCESSION_FIELDS = {"biosample": "ACCN", "bioproject": "PRJA"}
 _ACCESSIONS_PER_SEARCH = 200
 # Only in these accessions are the digits the UID. With others, NCBI returns a stranger's record.
@@ -68,6 +69,7 @@ def harvest(project: Project, dataset: str, name: str, query: Query, earlier: Ta
         for database in _ACCESSION_FIELDS if query.follow else ():
             linked = Holdings(lake, connection, name, database)
             requested[linked] = _follow(client, connection, own, linked)
+            _refuse_loss(connection, database, lake.scan(earlier))
         # Pages come in any order, and records are numbered in the order of the pages.
         order = "SELECT page FROM uids WHERE page IS NOT NULL GROUP BY page ORDER BY max(uid) DESC"
         pages = [
@@ -125,6 +127,21 @@ def _refuse_outage(connection: Connection, database: str, earlier: str) -> None:
             f"NCBI found {counted(asked, 'record')} in {database} and did not deliver {lost:,} "
             f"of them ({reason}), which looks like an outage.",
             "Run the harvest again later.",
+        )
+
+
+def _refuse_loss(connection: Connection, database: str, earlier: str) -> None:
+    """Most of a query's samples may be private, but those that were public stay so."""
+    ((held, lost),) = connection.execute(
+        f"""SELECT count(*), count(reason) FROM uids
+        SEMI JOIN (FROM {earlier} WHERE reason IS NULL) USING (database, accession)
+        WHERE database = {literal(database)}"""
+    ).fetchall()
+    if 2 * lost > held and lost >= _FEWEST_LOSSES_OF_AN_OUTAGE:
+        raise UnavailableError(
+            f"NCBI no longer delivers {lost:,} of {counted(held, 'record')} in {database}, "
+            "which looks like an outage.",
+            "Try again later. If they are really gone, run `n3c entrez forget` on the query.",
         )
 
 

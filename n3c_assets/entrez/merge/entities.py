@@ -1,7 +1,10 @@
 """The things that records speak of, and the views that show them as one record set."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from n3c_assets.core.engine import Connection
+from n3c_assets.core.lake import Lake, Table
 from n3c_assets.core.sql import union_all
 
 
@@ -50,6 +53,11 @@ def statements(name: str, rows: str) -> str:
     return f"""SELECT '{key}' AS entity, * FROM (
         UNPIVOT (SELECT {key} AS accession, query, database, file, _record, {texts} FROM {rows})
         ON {", ".join(fields)} INTO NAME field VALUE value)"""
+
+
+def create_views(connection: Connection, lake: Lake, tables: Mapping[str, Table]) -> None:
+    for name, table in tables.items():
+        connection.execute(f"CREATE VIEW {name} AS FROM {lake.scan(table)}")
 
 
 VIEWS = {

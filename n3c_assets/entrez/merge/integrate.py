@@ -11,7 +11,14 @@ from n3c_assets.core.project import Project
 from n3c_assets.core.sql import file_literal, literal, literals, union_all
 from n3c_assets.core.tasks import run_tasks
 from n3c_assets.core.text import counted
-from n3c_assets.entrez.merge.entities import DATES, ENTITIES, NUMBERS, VIEWS, statements
+from n3c_assets.entrez.merge.entities import (
+    DATES,
+    ENTITIES,
+    NUMBERS,
+    VIEWS,
+    create_views,
+    statements,
+)
 from n3c_assets.entrez.merge.sources import ACCESSION_FIELDS, Origin
 from n3c_assets.entrez.queries import list_queries, stored
 from n3c_assets.entrez.settings import EntrezSettings
@@ -47,7 +54,7 @@ def _flat_tables(project: Project) -> Iterator[_Flat]:
                 yield query, database, {own: flat.tables[name] for own, name in names.items()}
 
 
-def define_is_empty(project: Project, connection: Connection) -> None:
+def _define_is_empty(project: Project, connection: Connection) -> None:
     terms = literals(project.settings(EntrezSettings).empty_cells)
     connection.execute(
         f"CREATE MACRO is_empty(text) AS text IS NULL OR lower(trim(text)) IN ({terms})"
@@ -67,10 +74,10 @@ def _integrate(project: Project, flats: list[_Flat]) -> tuple[dict[str, Table], 
                 if column in table.columns and parent != name and not name.startswith("_")
             )
             tables[name] = table.model_copy(update={"links": links})
-            connection.execute(f"CREATE VIEW {name} AS FROM {lake.scan(table)}")
+            create_views(connection, lake, {name: table})
 
-        define_is_empty(project, connection)
-        _gather_statements(connection, origins, scratch)
+        _define_is_empty(project, connection)
+        unread = _gather_statements(connection, origins, scratch)
         for name, entity in ENTITIES.items():
             write(f"_said_{name}", _said(name))
             write(name, _resolved(name), [entity.key])
@@ -78,7 +85,7 @@ def _integrate(project: Project, flats: list[_Flat]) -> tuple[dict[str, Table], 
         write("attributes", _ATTRIBUTES)
         write("papers", _PAPERS)
         write("conflicts", union_all([*map(_conflicts, ENTITIES), _ATTRIBUTE_CONFLICTS]))
-        return tables, _account(connection, origins, tables["conflicts"].rows)
+        return tables, _account(connection, origins, tables["conflicts"].rows, unread)
 
 
 def _stack(columns: Sequence[str], queries: Sequence[str]) -> str:
@@ -98,8 +105,13 @@ def _typed(field: str) -> str:
     return f"if(is_empty({field}), NULL, {field})"
 
 
-def _gather_statements(connection: Connection, origins: list[Origin], scratch: Path) -> None:
-    """Create `said`, a row for each record, keyed by the accessions that all sources share."""
+def _gather_statements(
+    connection: Connection, origins: list[Origin], scratch: Path
+) -> list[Finding]:
+    """Create `said`, a row for each record, keyed by the accessions that all sources share.
+
+    The result tells of dates and amounts that could not be read.
+    """
 
     def store(name: str, query: str) -> None:
         write_parquet(connection, query, scratch / name)
@@ -109,7 +121,12 @@ def _gather_statements(connection: Connection, origins: list[Origin], scratch: P
 
     named = [(origin, origin.accession_columns(connection)) for origin in origins]
     fields = [*ACCESSION_FIELDS, *_DESCRIPTIVE]
-    stacked = _stack(["file", *fields], [origin.records(found) for origin, found in named])
+    given, unread = [], []
+    for number, (origin, found) in enumerate(named):
+        main, findings = origin.main_rows(connection, scratch / f"typed_{number}.parquet")
+        given.append(origin.records(main, found))
+        unread += findings
+    stacked = _stack(["file", *fields], given)
     typed = ", ".join(f"{_typed(field)} AS {field}" for field in fields)
     store("given", f"SELECT {_ORIGIN}, file, {typed} FROM ({stacked})")
     lists = {
@@ -119,15 +136,12 @@ def _gather_statements(connection: Connection, origins: list[Origin], scratch: P
     }
     for into, columns in lists.items():
         rows = [query for origin in origins for query in origin.rows(into)]
-        rows += [
-            q
-            for origin, found in named
-            for q in origin.other_columns(found)
-            if into == "attributes"
-        ]
+        if into == "attributes":
+            rows += [query for origin, found in named for query in origin.other_columns(found)]
         connection.execute(f"CREATE VIEW listed_{into} AS {_stack(columns, rows)}")
     connection.execute(_KNOWN_AS)
     store("said", _KEYED)
+    return unread
 
 
 # A record that lacks the preferred accession takes it from any record that gives both.
@@ -213,17 +227,19 @@ def _conflicts(name: str) -> str:
             HAVING min(lower(trim(value))) <> max(lower(trim(value)))) USING (accession, field)"""
 
 
-def _account(connection: Connection, origins: list[Origin], conflicting: int) -> Notes:
+def _account(
+    connection: Connection, origins: list[Origin], conflicting: int, unread: list[Finding]
+) -> Notes:
     keys = f"coalesce({', '.join(entity.key for entity in ENTITIES.values())})"
     counts = f"""SELECT query || '/' || database AS origin, count({keys}) AS merged,
         count(*) FILTER ({keys} IS NULL) AS left_out FROM said GROUP BY ALL"""
     found = {row["origin"]: row for row in records(connection, counts)}
     balances = [
         Balance(
-            table=(label := f"{origin.query}/{origin.database}"),
+            table=origin.label,
             rows_in=origin.tables[MAIN].rows,
-            rows_out=found[label]["merged"],
-            suppressed=found[label]["left_out"],
+            rows_out=found[origin.label]["merged"],
+            suppressed=found[origin.label]["left_out"],
         )
         for origin in origins
     ]
@@ -243,4 +259,4 @@ def _account(connection: Connection, origins: list[Origin], conflicting: int) ->
         fields = scalar(connection, "SELECT count(DISTINCT (accession, field)) FROM conflicts")
         message = f"Sources disagree on {counted(fields, 'value')}; entrez.conflicts has each side."
         findings.append(Finding(severity="info", rule="conflicts", message=message))
-    return Notes(balances=tuple(balances), findings=tuple(findings))
+    return Notes(balances=tuple(balances), findings=(*unread, *findings))

@@ -1,6 +1,7 @@
 """Finding, from their values, the columns on which two tables join."""
 
 import re
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,7 +29,9 @@ _MEASURE = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?|\d{1,4}[-/.]\w{1,3}[-/.]\d{1
 _FEWEST_SHARED, _LEAST_SHARE = 3, 0.5
 # Whole numbers that fill more of their range than this meet by chance.
 _DENSEST_NUMBERS = 0.02
-_PAIRS_COMBINED = 8
+_PAIRS_TRIED, _PAIRS_COMBINED = 200, 8
+# In a wider table, the columns least like a key are compared only with those of their name.
+_COLUMNS_COMPARED = 200
 
 
 @dataclass(eq=False)
@@ -41,21 +44,28 @@ class Key:
     codes: Rows
 
     @cached_property
+    def plain_heading(self) -> str:
+        return squashed(self.heading)
+
+    @cached_property
+    def some(self) -> list[str]:
+        return sampled(self.values)
+
+    @cached_property
     def accession(self) -> str | None:
-        return accession_kind(sampled(self.values))
+        return accession_kind(self.some)
 
     @cached_property
     def is_measure(self) -> bool:
         """Fractions and dates describe things, and do not name them."""
-        some = sampled(self.values)
-        return 2 * sum(bool(_MEASURE.fullmatch(value)) for value in some) > len(some)
+        return 2 * sum(bool(_MEASURE.fullmatch(value)) for value in self.some) > len(self.some)
 
     @cached_property
     def is_dense(self) -> bool:
-        numbers = [int(v) for v in sampled(self.values) if re.fullmatch(r"-?\d{1,18}", v)]
-        if 2 * len(numbers) <= len(sampled(self.values)):
+        numbers = [int(v) for v in self.some if re.fullmatch(r"-?\d{1,18}", v)]
+        if 2 * len(numbers) <= len(self.some):
             return False
-        return len(self.values) > _DENSEST_NUMBERS * (float(np.median(numbers)) - min(numbers))
+        return len(self.values) > _DENSEST_NUMBERS * (statistics.median(numbers) - min(numbers))
 
 
 class Pair(NamedTuple):
@@ -70,7 +80,7 @@ class Pair(NamedTuple):
 
     @property
     def named_alike(self) -> bool:
-        return squashed(self.left.heading) == squashed(self.right.heading)
+        return self.left.plain_heading == self.right.plain_heading
 
     @property
     def accession(self) -> str | None:
@@ -134,14 +144,14 @@ def find_match(project: Project, left: Source, right: Source, on: Sequence[str])
 
 
 def _keys(source: Source, empty: Sequence[str], name: str = "") -> list[Key]:
-    reader, keys = ColumnReader(source), []
+    reader, keys, empty_cells = ColumnReader(source), [], pa.array(empty, pa.string())
     for field in source.schema:
         heading = source.headings[field.name]
         is_wanted = field.name == name if name else not _ROW_NUMBERS.fullmatch(heading)
         if is_wanted and is_comparable(field.type):
             spellings, codes = reader.encoded(field.name)
             folded = fold(spellings)
-            is_empty = pc.is_in(folded, pa.array(empty, pa.string()))
+            is_empty = pc.is_in(folded, empty_cells)
             values = pc.if_else(is_empty, None, folded).dictionary_encode()
             places = np.append(values.indices.fill_null(EMPTY).to_numpy(), np.int32(EMPTY))
             keys.append(Key(field.name, heading, values.dictionary, places[codes]))
@@ -167,15 +177,16 @@ def _named_pair(left: Source, right: Source, names: str, empty: Sequence[str]) -
 
 def _overlaps(project: Project, left: list[Key], right: list[Key]) -> list[Pair]:
     """The pairs of columns that have a value in common, best first."""
-    schema = pa.schema({"position": "int64", "value": "string"})
+    names = {key.plain_heading for key in left} & {key.plain_heading for key in right}
+    is_wide = max(len(left), len(right)) > _COLUMNS_COMPARED
+    pools = {name: number for number, name in enumerate(names, 1) if is_wide}
     with project.connect() as connection:
-        for side, keys in (("lefts", left), ("rights", right)):
-            parts = [[pa.repeat(n, len(key.values)), key.values] for n, key in enumerate(keys)]
-            batches = [pa.record_batch(part, schema) for part in parts]
-            connection.register(side, pa.Table.from_batches(batches, schema))
+        connection.register("lefts", _pooled_values(left, pools))
+        connection.register("rights", _pooled_values(right, pools))
         counts = connection.execute(
-            """SELECT lefts.position, rights.position, count(*)
-            FROM lefts JOIN rights USING (value) GROUP BY ALL ORDER BY ALL"""
+            """SELECT DISTINCT lefts.position, rights.position, count(*)
+            FROM lefts JOIN rights USING (pool, value)
+            GROUP BY lefts.position, rights.position, pool ORDER BY ALL"""
         ).fetchall()
     pairs = [Pair(left[one], right[other], shared) for one, other, shared in counts]
     # Tables whose accessions all differ are about different things, whatever else they share.
@@ -189,6 +200,22 @@ def _overlaps(project: Project, left: list[Key], right: list[Key]) -> list[Pair]
     return sorted(pairs, key=lambda p: (-p.evidence, preference(p.accession), not p.named_alike))
 
 
+def _pooled_values(keys: list[Key], pools: dict[str, int]) -> pa.Table:
+    """Columns are compared within a pool: 0 for the likely keys, and one for each shared name."""
+    by_promise = sorted(
+        keys, key=lambda key: (not key.accession, key.is_measure or key.is_dense, -len(key.values))
+    )
+    likely = set(by_promise[:_COLUMNS_COMPARED])
+    schema = pa.schema({"position": "int64", "pool": "int64", "value": "string"})
+    batches = []
+    for position, key in enumerate(keys):
+        for pool in (0 if key in likely else None, pools.get(key.plain_heading)):
+            if pool is not None:
+                labels = [np.full(len(key.values), label) for label in (position, pool)]
+                batches.append(pa.record_batch([*labels, key.values], schema))
+    return pa.Table.from_batches(batches, schema)
+
+
 def _best_match(pairs: list[Pair]) -> Match:
     convincing = [pair for pair in pairs if pair.is_convincing]
     if not convincing:
@@ -198,8 +225,8 @@ def _best_match(pairs: list[Pair]) -> Match:
             closest = f"the closest is {pairs[0].label}, where {shared} in common may be chance"
         raise InputError(f"There is no convincing key: {closest}.", NAME_THEM)
     best = convincing[0]
-    for pair in (pair for pair in convincing if 2 * pair.evidence > best.evidence):
-        if not (match := _match([pair])).repeating:
+    for pair in convincing[:_PAIRS_TRIED]:
+        if 2 * pair.evidence > best.evidence and not (match := _match([pair])).repeating:
             _refuse_rival(match, convincing)
             return match
     parts = [pair for pair in pairs if pair.named_alike or pair.is_convincing][:_PAIRS_COMBINED]

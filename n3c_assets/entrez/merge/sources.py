@@ -8,12 +8,15 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from n3c_assets.core.engine import Connection, records
 from n3c_assets.core.files import shipped_rows
+from n3c_assets.core.findings import Finding
 from n3c_assets.core.lake import Lake, Table
 from n3c_assets.core.sql import identifier, identifiers, literal
 from n3c_assets.entrez.accessions import PATTERNS
+from n3c_assets.entrez.merge.measures import respelled
 from n3c_assets.entrez.tables import MAIN
 
 _COLUMN = re.compile(r"\{(\w+)\}")
@@ -49,6 +52,16 @@ class Origin:
         """`sra_full` is of the kind `sra`, and `table_runs` of the kind `table`."""
         return self.database.partition("_")[0]
 
+    @property
+    def label(self) -> str:
+        return f"{self.query}/{self.database}"
+
+    def main_rows(self, connection: Connection, target: Path) -> tuple[str, list[Finding]]:
+        """The main table for use after FROM. A saved one has its dates and amounts respelled."""
+        main = self.tables[MAIN]
+        columns = set(main.columns if self.kind == "table" else ())
+        return respelled(connection, self.lake.scan(main), columns, self.label, target)
+
     def _usable(self, into: str) -> list[tuple[str, str, str]]:
         """The table, field and SQL of each rule whose columns exist."""
         return [
@@ -62,7 +75,7 @@ class Origin:
     def _labels(self) -> str:
         return f"{literal(self.query)} AS query, {literal(self.database)} AS database, _record"
 
-    def records(self, accessions: dict[str, str]) -> str:
+    def records(self, main: str, accessions: dict[str, str]) -> str:
         """A row for each record. `accessions` names the columns that hold them, by field."""
         choices = defaultdict(list, {f: [identifier(name)] for f, name in accessions.items()})
         below = defaultdict(list)
@@ -77,7 +90,7 @@ class Origin:
         ]
         file = "_source" if "_source" in self.tables[MAIN].columns else "NULL"
         return f"""SELECT {self._labels()}, {file} AS file, {_first_values(choices)}
-            FROM {self.lake.scan(self.tables[MAIN])} {" ".join(joins)}"""
+            FROM {main} {" ".join(joins)}"""
 
     def rows(self, into: str) -> list[str]:
         """The query, if there is one, for the records' runs, attributes or papers."""

@@ -13,8 +13,11 @@ from n3c_assets.core.lake import Contents, Dataset
 from n3c_assets.core.project import Project
 from n3c_assets.core.reports import render_page
 from n3c_assets.core.text import spreadsheet_text
+from n3c_assets.entrez.exports import export_merging_report
 from n3c_assets.entrez.formats import CELL_CHARACTERS, write_table
+from n3c_assets.entrez.merge.entities import create_views
 from n3c_assets.entrez.merge.integrate import MERGED, merge_queries
+from n3c_assets.entrez.merge.star import clean_records
 from n3c_assets.entrez.queries import find_query, free_old_versions, list_queries
 from n3c_assets.entrez.rank.scores import PARTS, ranking_query, weights_in_use
 from n3c_assets.entrez.settings import EntrezSettings
@@ -29,7 +32,7 @@ def rank_studies(project: Project, merged: Dataset) -> Dataset:
     """Publish the ranking by the project's own weights and terms."""
     lake, settings = project.lake, project.settings(EntrezSettings)
     terms = _tidied(settings.terms)
-    inputs = fingerprint(project, merged.version, settings.weights, terms)
+    inputs = fingerprint(project, merged.meta["fingerprint"], settings.weights, terms)
     with lake.lock("entrez-rank"):
         if (current := lake.current(RANKED)) and current.meta["fingerprint"] == inputs:
             return current
@@ -65,6 +68,8 @@ def rank_now(
             "There is no study to rank.",
             "Run `n3c entrez harvest --db sra QUERY`, or give saved records or a run table.",
         )
+    if not project.is_temporary:
+        export_merging_report(project, clean_records(project, merged)[0])
     words = _tidied(terms or project.settings(EntrezSettings).terms)
     is_own = not terms and not query
     ranking = read_ranking(project, ranked) if is_own else _ranking(project, merged, words, query)
@@ -78,8 +83,7 @@ def _tidied(terms: Sequence[str]) -> list[str]:
 
 def _ranking(project: Project, merged: Dataset, terms: Sequence[str], query: str = "") -> pa.Table:
     with project.connect() as connection:
-        for name, table in merged.tables.items():
-            connection.execute(f"CREATE VIEW {name} AS FROM {project.lake.scan(table)}")
+        create_views(connection, project.lake, merged.tables)
         weights = project.settings(EntrezSettings).weights
         return connection.sql(ranking_query(weights, terms, query)).to_arrow_table()
 
@@ -103,7 +107,7 @@ def write_reports(
         pc.utf8_slice_codeunits(c, 0, CELL_CHARACTERS) if c.type == pa.string() else c
         for c in ranking.columns
     ]
-    with project.lake.lock("entrez-reports"), output_folder(out) as folder:
+    with output_folder(out) as folder:
         (folder / "ranking.html").write_text(page, encoding="utf-8")
         write_table(folder / f"{MAIN}.parquet", ranking.schema, names, [ranking])
         write_table(folder / "ranking.csv", ranking.schema, names, [ranking], spreadsheet_text)

@@ -171,15 +171,24 @@ def cleaned(context: dg.AssetExecutionContext, project: ProjectResource) -> Resu
     ),
 )
 def merged(context: dg.AssetExecutionContext, project: ProjectResource) -> Result:
-    """All queries and databases as one record set, with origins and conflicts."""
+    """All queries and databases as one record set, with origins and conflicts, and as a star."""
+    from n3c_assets.entrez.clean.report import summary
+    from n3c_assets.entrez.exports import export_merging_report
     from n3c_assets.entrez.merge.integrate import merge_queries
+    from n3c_assets.entrez.merge.star import clean_records
     from n3c_assets.entrez.stages import Notes
 
-    dataset = merge_queries(project.open())
+    opened = project.open()
+    dataset = merge_queries(opened)
     notes = Notes.model_validate(dataset.meta)
     shown = {name: table for name, table in dataset.tables.items() if not name.startswith("_")}
+    star, plan = clean_records(opened, dataset)
+    metadata = row_counts(shown) | {"notes": findings_listing(notes.findings)}
+    if plan.rows:
+        report = dg.MetadataValue.path(export_merging_report(opened, star))
+        metadata |= {"cleaning": summary(plan), "reports": report}
     return dg.MaterializeResult(
-        metadata=row_counts(shown) | {"notes": findings_listing(notes.findings)},
+        metadata=metadata,
         data_version=dg.DataVersion(notes.fingerprint),
         check_results=[balance_check(context.asset_key, notes.balances)],
     )
