@@ -14,12 +14,15 @@ from n3c_assets.entrez.flatten.stage import Flat, flatten_pages
 from n3c_assets.entrez.formats import write_table
 from n3c_assets.entrez.merge.join import Joined, join
 from n3c_assets.entrez.merge.keys import find_match
+from n3c_assets.entrez.reading import read_source
 from n3c_assets.entrez.settings import EntrezSettings
-from n3c_assets.entrez.tables import MAIN, Source, output_folder, read_source
+from n3c_assets.entrez.tables import MAIN, Source, output_folder
 
 
 def flatten_files(project: Project, paths: Sequence[Path], out: Path) -> Flat:
-    pages = [page for path in paths for page in import_file(project, "pages", path)]
+    # The connection keeps DuckDB open from one table to the next.
+    with project.connect():
+        pages = [page for path in paths for page in import_file(project, "pages", path)]
     flat = flatten_pages(project, "flat", pages, MAIN)
     with output_folder(out, paths) as folder:
         for name, table in flat.tables.items():
@@ -39,7 +42,7 @@ def clean_file(project: Project, path: Path, out: Path) -> Plan:
 
 def restore_folder(folder: Path, out: Path) -> Plan:
     plan, tables = open_cleaned(folder)
-    headings = [column.heading for column in plan.columns]
+    headings = [column.heading for column in plan.columns if plan.has_header]
     write_table(out, input_schema(plan), headings, restored_batches(plan, tables))
     return plan
 

@@ -22,7 +22,10 @@ def write_table(
     batches: Iterable[pa.Table],
     text: Callable[[str], str] | None = None,
 ) -> None:
-    """Write the file whole or not at all. `text` is applied to the text cells of a text file."""
+    """Write the file whole or not at all. `text` is applied to the text cells of a text file.
+
+    Without `headings`, a text file or sheet has no header.
+    """
     suffix = path.suffix.lower()
     if suffix not in (*_DELIMITERS, ".xlsx", ".parquet"):
         raise InputError(
@@ -41,7 +44,7 @@ def write_table(
                 rows = ([text(c) if isinstance(c, str) else c for c in row] for row in rows)
             with draft.open("w", encoding="utf-8", newline="") as file:
                 lines = csv.writer(file, delimiter=_DELIMITERS[suffix])
-                lines.writerow(headings)
+                lines.writerows([headings] if headings else [])
                 lines.writerows(rows)
 
 
@@ -61,12 +64,12 @@ def _write_sheet(path: Path, headings: Sequence[str], rows: Iterable[Sequence[An
     )
     with Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as book:
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-        sheet.freeze_panes(1, 0)
+        sheet.freeze_panes(1 if headings else 0, 0)
         for position, heading in enumerate(headings):
             sheet.set_column(position, position, min(len(heading), 40) + 6)
             if sheet.write_string(0, position, heading, bold):
                 raise too_large
-        for number, row in enumerate(rows, 1):
+        for number, row in enumerate(rows, 1 if headings else 0):
             for position, cell in enumerate(row):
                 # Text is never taken for a formula or a link, and 16 digits would be rounded.
                 is_number = type(cell) in (int, float) and abs(cell) < 1e15

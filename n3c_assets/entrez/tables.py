@@ -1,8 +1,6 @@
-"""Tables as Parquet files: reading a user's without changing a cell, and writing ours."""
+"""Tables as Parquet files, and the folders that we write them into."""
 
 import fcntl
-import re
-import shutil
 import tempfile
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,27 +9,13 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from n3c_assets.core.errors import InputError
-from n3c_assets.core.project import Project
-from n3c_assets.core.tables import malformed_path, read_table
-from n3c_assets.core.tables.plain import is_parquet
 
 MAIN = "main"
 _GROUP_ROWS = 100_000
 _GROUP_BYTES = 64 << 20
-_RUNINFO_HEADER = (
-    b"Run,ReleaseDate,LoadDate,spots,bases,spots_with_mates,avgLength,size_MB,AssemblyName,"
-    b"download_path,Experiment,LibraryName,LibraryStrategy,LibrarySelection,LibrarySource,"
-    b"LibraryLayout,InsertSize,InsertDev,Platform,Model,SRAStudy,BioProject,Study_Pubmed_id,"
-    b"ProjectID,Sample,BioSample,SampleType,TaxID,ScientificName,SampleName,g1k_pop_code,source,"
-    b"g1k_analysis_group,Subject_ID,Sex,Disease,Tumor,Affection_Status,Analyte_Type,"
-    b"Histological_Type,Body_Site,CenterName,Submission,dbgap_study_accession,Consent,RunHash,"
-    b"ReadHash\n"
-)
-_RUNINFO_ROW = re.compile(rb"(\xef\xbb\xbf)?\s*(?=[SED]RR\d+,([^,\n]*,){9}[SED]RX\d+,)")
 
 
 class Source(NamedTuple):
@@ -40,6 +24,8 @@ class Source(NamedTuple):
     path: Path
     # By column, the heading as its author wrote it, which need not be unique.
     headings: Mapping[str, str]
+    # False where the input had none, and the headings are ours.
+    has_header: bool = True
 
     @classmethod
     def of(cls, path: Path) -> Self:
@@ -89,50 +75,6 @@ def named_after(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path.name}: {error.cause}", error.remedy) from None
-
-
-def read_source(project: Project, path: Path, scratch: Path) -> Source:
-    """Read CSV, TSV or xlsx as text. Parquet keeps its types."""
-    with named_after(path):
-        if is_parquet(path):
-            return _parquet_source(path)
-        target = scratch / "source.parquet"
-        with project.connect() as connection:
-            table = read_table(connection, _with_header(path, scratch), target)
-            if not table.columns:
-                raise InputError("It is empty.", "Give a table with a header row.")
-            if table.malformed_rows:
-                first = pq.read_table(malformed_path(target)).slice(0, 1).to_pylist()[0]
-                raise InputError(f"Line {first['line']} {first['reason']}.", "Correct that row.")
-    if table.blank_rows:
-        stored = Source.of(target)
-        target = scratch / "filled.parquet"
-        with TableWriter(target, stored.schema) as writer:
-            for batch in stored.batches():
-                writer.write(batch.filter(pc.invert(batch["_blank"])))
-    return Source(target, {name: table.headings.get(name, name) for name in table.columns})
-
-
-def _parquet_source(path: Path) -> Source:
-    try:
-        source = Source.of(path)
-        if not source.headings or len(source.headings) < len(pq.read_schema(path)):
-            raise InputError("It has no column, or two of one name.", "Name each column once.")
-    except (pa.ArrowException, OSError):
-        raise InputError("It is a damaged Parquet file.", "Export it again.") from None
-    return source
-
-
-def _with_header(path: Path, scratch: Path) -> Path:
-    """NCBI sends runinfo without its header when it is asked for by history."""
-    with path.open("rb") as file:
-        if not (start := _RUNINFO_ROW.match(file.read(1 << 16))):
-            return path
-        file.seek(start.end())
-        with (scratch / "runinfo.csv").open("wb") as headed:
-            headed.write(_RUNINFO_HEADER)
-            shutil.copyfileobj(file, headed)
-    return scratch / "runinfo.csv"
 
 
 def column_types(schema: pa.Schema) -> dict[str, str]:
@@ -208,6 +150,7 @@ def output_folder(target: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
             for path in replaced:
                 path.unlink(missing_ok=True)
             names.truncate(0)
-            print(*written, sep="\n", file=names, flush=True)
+            names.write("\n".join(written))
+            names.flush()
             for file in written:
                 Path(name, file).replace(target / file)

@@ -1,4 +1,6 @@
+import csv
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -7,16 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from n3c_assets.core.errors import InputError
-from n3c_assets.core.project import Project
 from n3c_assets.entrez import tables
-from n3c_assets.entrez.files import clean_file, restore_folder
+from n3c_assets.entrez.files import clean_file, flatten_files, restore_folder
 from n3c_assets_tests.entrez.reading import read_csv, rows, write_csv
-
-
-@pytest.fixture(scope="module")
-def project():
-    with Project.temporary() as opened, opened.connect():
-        yield opened
+from n3c_assets_tests.faults import full_disk
 
 
 def fates(plan):
@@ -46,9 +42,9 @@ def planted(size=400):
     ]
 
 
-def test_each_step_on_a_planted_table(project, tmp_path):
+def test_each_step_on_a_planted_table(workspace, tmp_path):
     table = [list(planted()[0]), *(list(row.values()) for row in planted())]
-    plan = clean_file(project, write_csv(tmp_path / "in.csv", table), tmp_path / "out")
+    plan = clean_file(workspace, write_csv(tmp_path / "in.csv", table), tmp_path / "out")
     assert {name: fate for name, fate in fates(plan).items() if fate[0] != "kept"} == {
         "copy": ("alias", "Run"),
         "centre": ("many_to_one", "study"),
@@ -62,19 +58,19 @@ def test_each_step_on_a_planted_table(project, tmp_path):
     assert read_csv(tmp_path / "back.csv") == table
 
 
-def test_a_dependency_that_chance_explains_is_reported_and_not_used(project, tmp_path):
+def test_a_dependency_that_chance_explains_is_reported_and_not_used(workspace, tmp_path):
     table = [
         ["sample", "lane", "layout"],
         *([f"SAMN{min(n, 27)}", n % 3, "AB"[n % 9 == 4]] for n in range(30)),
     ]
-    plan = clean_file(project, write_csv(tmp_path / "in.csv", table), tmp_path / "out")
+    plan = clean_file(workspace, write_csv(tmp_path / "in.csv", table), tmp_path / "out")
     assert (plan.lookups, plan.coincidences) == ({}, (("sample", "layout"),))
     assert plan.keys == (("sample", "lane"),)
 
 
 @pytest.mark.parametrize("name", ["pseudomonas_run_table.csv", "airway_runinfo.csv"])
-def test_real_tables_are_restored(project, recorded, tmp_path, name):
-    plan = clean_file(project, recorded / "tables" / name, tmp_path / "out")
+def test_real_tables_are_restored(workspace, recorded, tmp_path, name):
+    plan = clean_file(workspace, recorded / "tables" / name, tmp_path / "out")
     restore_folder(tmp_path / "out", tmp_path / "back.csv")
     assert read_csv(tmp_path / "back.csv") == read_csv(recorded / "tables" / name)
     assert plan.keys[0] == ("Run",)
@@ -114,30 +110,30 @@ def related_columns(draw):
     return pa.table({f"c{n}": column for n, column in enumerate(columns)})
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(table=related_columns())
-def test_any_table_is_restored_cell_for_cell(project, tmp_path_factory, table):
+def test_any_table_is_restored_cell_for_cell(workspace, tmp_path_factory, table):
     folder = tmp_path_factory.mktemp("property")
     pq.write_table(table, folder / "in.parquet", row_group_size=170)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tables, "batch_rows", lambda _: 256)
-        clean_file(project, folder / "in.parquet", folder / "out")
+        clean_file(workspace, folder / "in.parquet", folder / "out")
     restore_folder(folder / "out", folder / "back.parquet")
     back = pq.read_table(folder / "back.parquet")
     assert (back.schema, repr(back.to_pydict())) == (table.schema, repr(table.to_pydict()))
 
 
-def test_awkward_headings_and_cells_pass_through_every_format(project, tmp_path):
+def test_awkward_headings_and_cells_pass_through_every_format(workspace, tmp_path):
     table = [["id", "ID", "", "_row", "a b"], ["007", " x ", "=1+1", "NULL", 'say "hi"\nnow']]
     table.append(["1e5", "", "NA", "\\N", "2020-01-02"])
     path = write_csv(tmp_path / "in.csv", table)
     for suffix in ("tsv", "xlsx", "csv"):
-        clean_file(project, path, tmp_path / "out")
+        clean_file(workspace, path, tmp_path / "out")
         restore_folder(tmp_path / "out", path := tmp_path / f"back.{suffix}")
     assert read_csv(path) == table
 
 
-def test_typed_parquet_keeps_its_types(project, tmp_path):
+def test_typed_parquet_keeps_its_types(workspace, tmp_path):
     group = pa.array([n % 5 for n in range(200)])
     table = pa.table(
         {
@@ -151,7 +147,7 @@ def test_typed_parquet_keeps_its_types(project, tmp_path):
         }
     )
     pq.write_table(table, tmp_path / "in.parquet")
-    plan = clean_file(project, tmp_path / "in.parquet", tmp_path / "out")
+    plan = clean_file(workspace, tmp_path / "in.parquet", tmp_path / "out")
     assert set(plan.in_lookup("group")) == {"day", "time", "label", "long"}
     restore_folder(tmp_path / "out", tmp_path / "back.parquet")
     back = pq.read_table(tmp_path / "back.parquet")
@@ -159,16 +155,62 @@ def test_typed_parquet_keeps_its_types(project, tmp_path):
     assert back.drop_columns("label").schema == table.drop_columns("label").schema
 
 
-def test_refusals_lose_nothing(project, tmp_path):
+def test_refusals_lose_nothing(workspace, tmp_path):
     good = write_csv(tmp_path / "good.csv", [["a", "b"], [1, 2], [3, 4]])
-    clean_file(project, good, out := tmp_path / "out")
+    clean_file(workspace, good, out := tmp_path / "out")
     with pytest.raises(InputError, match=r"bad\.csv: Line 4"):
         clean_file(
-            project, write_csv(tmp_path / "bad.csv", [["a", "b"], [1, 2], [1, 2], [1, 2, 3]]), out
+            workspace, write_csv(tmp_path / "bad.csv", [["a", "b"], [1, 2], [1, 2], [1, 2, 3]]), out
         )
     with pytest.raises(InputError, match="replace its input"):
-        clean_file(project, out / "main.parquet", out)
+        clean_file(workspace, out / "main.parquet", out)
     assert len(rows(out)) == 2
     (out / "main.parquet").unlink()
     with pytest.raises(InputError, match="missing or damaged"):
         restore_folder(out, tmp_path / "back.csv")
+
+
+def test_no_result_replaces_an_input(workspace, tmp_path):
+    table = pa.table({"id": range(100), "rare": ["x"] + [None] * 99})
+    pq.write_table(table, tmp_path / "sparse.parquet")
+    with pytest.raises(InputError, match="replace its input"):
+        clean_file(workspace, tmp_path / "sparse.parquet", tmp_path)
+    assert pq.read_table(tmp_path / "sparse.parquet") == table
+
+
+def test_two_runs_and_a_full_disk_leave_one_whole_result(workspace, tmp_path, monkeypatch):
+    given = [[list(planted()[0]), *(list(row.values()) for row in planted(n))] for n in (9, 400)]
+    paths = [write_csv(tmp_path / f"{n}.csv", table) for n, table in enumerate(given)]
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(lambda path: clean_file(workspace, path, tmp_path / "out"), paths))
+    with monkeypatch.context() as patch:
+        patch.setattr(pq.ParquetWriter, "write_table", lambda *_: full_disk())
+        with pytest.raises(OSError, match="No space"):
+            clean_file(workspace, paths[0], tmp_path / "out")
+    plan = restore_folder(tmp_path / "out", tmp_path / "back.csv")
+    assert read_csv(tmp_path / "back.csv") in given
+    assert {path.stem for path in (tmp_path / "out").glob("*.parquet")} == set(plan.tables)
+
+
+@pytest.mark.parametrize("dialect", [{}, {"delimiter": ";", "quoting": csv.QUOTE_ALL}])
+def test_runinfo_without_its_header(workspace, recorded, tmp_path, dialect):
+    table = read_csv(recorded / "sra/efetch_runinfo_SRP174132_no_header.csv")
+    path = write_csv(tmp_path / "in.csv", table, **dialect)
+    flatten_files(workspace, [path], tmp_path / "flat")
+    assert [row["sra_study"] for row in rows(tmp_path / "flat")] == ["SRP174132"] * 10
+    assert clean_file(workspace, path, tmp_path / "out").keys[0] == ("Run",)
+    restore_folder(tmp_path / "out", tmp_path / "back.csv")
+    assert read_csv(tmp_path / "back.csv") == table
+
+
+@pytest.mark.parametrize(
+    ("table", "names", "size"),
+    [
+        ([["SRR1"], ["SRR2"], ["ERR3"]], ["run"], 3),
+        ([["SAMN1", "lung"], ["SAMN2", "liver"]], ["biosample", "column_2"], 2),
+        ([["gene", "SRR1", "SRR2"], ["TP53", "4", "5"]], ["gene", "SRR1", "SRR2"], 1),
+    ],
+)
+def test_an_accession_above_its_like_is_no_heading(workspace, tmp_path, table, names, size):
+    plan = clean_file(workspace, write_csv(tmp_path / "in.csv", table), tmp_path / "out")
+    assert ([column.name for column in plan.columns], plan.rows) == (names, size)

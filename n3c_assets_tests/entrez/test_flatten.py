@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from n3c_assets.core.errors import InputError
-from n3c_assets.core.project import Project
 from n3c_assets.entrez.files import flatten_files
-from n3c_assets.entrez.flatten import saved
+from n3c_assets.entrez.flatten import naming, saved, stage
 from n3c_assets.entrez.flatten.envelope import Envelope
 from n3c_assets.entrez.flatten.repair import UnreadableError
 from n3c_assets.entrez.flatten.walk import Flattener
@@ -23,13 +22,12 @@ RECORDS = ["DocSum", "DocumentSummary", "EXPERIMENT_PACKAGE", "BioSample", "Pubm
 
 
 @pytest.fixture
-def flattened(tmp_path):
+def flattened(workspace, tmp_path):
     def run(*contents):
         paths = [tmp_path / f"saved_{n}.xml" for n in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        with Project.temporary() as project:
-            assert flatten_files(project, paths, tmp_path / "out").balance.holds
+        assert flatten_files(workspace, paths, tmp_path / "out").balance.holds
         return tmp_path / "out"
 
     return run
@@ -87,8 +85,10 @@ def test_names_are_the_same_in_version_1_version_2_and_json(flattened):
     ]
 
 
-def test_what_repeats_on_one_page_is_a_child_table_on_all(flattened, monkeypatch):
+@pytest.mark.parametrize("task_bytes", [0, 10_000])
+def test_what_repeats_on_one_page_is_a_child_table_on_all(flattened, monkeypatch, task_bytes):
     monkeypatch.setattr(saved, "PAGE_BYTES", 1)
+    monkeypatch.setattr(stage, "_SHARED_TASK_BYTES", task_bytes)
     notes = ["<Note>a</Note>", "<Note>b</Note><Note>c</Note>"]
     out = flattened(document("Set", (f"<Thing>{note}</Thing>" for note in notes)))
     assert [(r["_record"], r["value"]) for r in rows(out, "note")] == [(1, "a"), (2, "b"), (2, "c")]
@@ -161,6 +161,7 @@ def test_replies_saved_one_after_another(flattened):
         ("errors/esummary_invalid_db.xml", "Invalid db name"),
         ("errors/esummary_v2_uid_error_only.xml", "cannot get document summary"),
         ("errors/efetch_400_backend_timeout.xml", "Timeout"),
+        ("errors/efetch_sra_bare_error.xml", "NCBI said"),
         ("pubmed/esearch.xml", "lists UIDs"),
         ("sra/esearch_SRP174132.json", "no summaries"),
     ],
@@ -184,11 +185,31 @@ def test_text_that_is_no_table(flattened):
         flattened("# saved today\n" + document("eSummaryResult", [sra_summary(100)]))
     with pytest.raises(InputError, match="no record"):
         flattened("Bad Gateway")
+    with pytest.raises(InputError, match="backend failed"):
+        flattened("<DocumentSummarySet><!-- Error: backend failed --></DocumentSummarySet>")
 
 
-def test_runinfo_without_its_header(flattened, recorded):
-    found = rows(flattened((recorded / "sra/efetch_runinfo_SRP174132_no_header.csv").read_bytes()))
-    assert (len(found), {row["sra_study"] for row in found}) == (10, {"SRP174132"})
+def test_names_do_not_depend_on_the_order_of_fields(flattened, recorded):
+    text = (recorded / "linked_PRJNA988806/biosample_esummary.json").read_text()
+    as_sent, as_sorted = rows(flattened(text, json.dumps(json.loads(text), sort_keys=True)))
+    assert (as_sent["package"], as_sent["sample_data_package"]) == ("Generic", "Generic.1.0")
+    assert as_sorted == as_sent | {"_record": 2, "_source": "saved_1.xml"}
+
+
+def test_records_and_tables_are_numbered_in_the_order_of_their_files(flattened):
+    xml = document("eSummaryResult", [sra_summary(100), "<DocSum><a></DocSum>"])
+    found = rows(flattened(xml, "uid,x\n7,a\n8,b\n", xml, xml))
+    assert [(row["_record"], row["uid"]) for row in found] == [
+        *[(1, "100"), (3, "7"), (4, "8")],
+        *[(5, "100"), (7, "100")],
+    ]
+
+
+@pytest.mark.parametrize("field", ["<a{}/>", '<a b{}="1"/>'])
+def test_too_many_different_fields_are_refused(flattened, monkeypatch, field):
+    monkeypatch.setattr(naming, "MOST_PATHS", 50)
+    with pytest.raises(InputError, match="more than 50 different fields"):
+        flattened(document("Set", (f"<Thing>{field.format(n)}</Thing>" for n in range(60))))
 
 
 SPLINTERS = [

@@ -4,12 +4,14 @@ import shutil
 import dagster as dg
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
+from n3c_assets.core.errors import UnavailableError
 from n3c_assets.core.project import Project
 from n3c_assets.entrez.queries import stored
 from n3c_assets.entrez.stages import check_restoring
 from n3c_assets.orchestration.entrez import definitions, demo
-from n3c_assets.orchestration.entrez.jobs import PIPELINE
+from n3c_assets.orchestration.entrez.jobs import PIPELINE, run_query
 from n3c_assets.orchestration.resources import with_project
 from n3c_assets.orchestration.running import run_job
 from n3c_assets.synthetic.entrez import write_run_table
@@ -29,7 +31,7 @@ def launch(project, job, request, instance):
     )
 
 
-def test_the_demo_runs_offline_through_to_an_index(tmp_path, eutils, n3c, browser):
+def test_the_demo_runs_offline_through_to_an_index(tmp_path, eutils, n3c):
     project = Project.create(
         tmp_path, {"entrez": demo.SETTINGS["entrez"] | {"base_url": eutils.url}}
     )
@@ -41,10 +43,13 @@ def test_the_demo_runs_offline_through_to_an_index(tmp_path, eutils, n3c, browse
     documents = (tmp_path / "index/n3c_study.ndjson").read_text().splitlines()
     assert sorted(json.loads(line)["rank"] for line in documents) == list(range(1, 16))
 
-    page = browser.new_page()
-    page.goto((tmp_path / "reports/entrez/cleaning/rna_seq/sra.html").as_uri())
-    assert "by_" in page.locator("svg").text_content()
-    assert "identical to platform" in page.inner_text("#decisions")
+    # The star's tables join into the record set again.
+    star = "entrez.records__clean JOIN entrez.records__clean__by_study USING (study)"
+    wanted = "SELECT record, study_title FROM {} ORDER BY record"
+    assert sql(project, wanted.format(star)) == sql(project, wanted.format("entrez.records"))
+    assert "by_study" in (tmp_path / "reports/entrez/merging/report.html").read_text()
+    report = (tmp_path / "reports/entrez/cleaning/rna_seq/sra.html").read_text()
+    assert "identical to platform" in report
 
     assert not list(check_restoring(project, "rna_seq"))
     path = project.lake.path(
@@ -82,7 +87,8 @@ def test_only_the_harvest_job_calls_ncbi(project, eutils):
 def test_an_empty_project_and_a_leftover_partition_succeed(configured):
     project = configured(queries={})
     everything = dg.Definitions(assets=PIPELINE.assets, jobs=[dg.define_asset_job("all")])
-    run = run_job(project, everything, "all", partition_key="removed")
+    instance = dg.DagsterInstance.ephemeral()
+    run = run_job(project, everything, "all", partition_key="removed", instance=instance)
     failed = [check.check_name for check in run.get_asset_check_evaluations() if not check.passed]
     assert (run.success, failed) == (True, ["complete"])
     assert sql(project, "SELECT count(*) FROM entrez.ranking, entrez.records") == [(0,)]
@@ -116,8 +122,8 @@ def test_the_harvest_command_keeps_the_key_out_of_everything(
     monkeypatch.setenv("N3C_NCBI_API_KEY", KEY)
     command = ("-C", project.home, "entrez", "harvest", "--db", "sra", "human[ORGN] & 'x'")
     eutils.fail("esummary", Reply(f"Cannot forward the request of {KEY}", 500), times=1000)
-    failed = n3c(*command, status=2)
-    assert "Cannot forward the request of [key]" in failed.stderr
+    with pytest.raises(UnavailableError, match=r"Cannot forward the request of \[key\]"):
+        run_query(project, "q", online=True)
     eutils.fault = None
     done = n3c(*command, "--out", tmp_path / "out")
     assert "100 requested, 100 delivered, 0 missing" in done.stdout
@@ -126,6 +132,7 @@ def test_the_harvest_command_keeps_the_key_out_of_everything(
     files = [path for path in project.home.rglob("*") if path.is_file()]
     assert not any(KEY.encode() in path.read_bytes() for path in files)
     assert "PRJNA6" in n3c("-C", project.home, "entrez", "rank").stdout
+    assert sql(project, "SELECT count(*) FROM entrez.records__clean") == [(100,)]
 
 
 def test_the_commands_that_need_no_project(n3c, recorded, tmp_path):

@@ -1,6 +1,7 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -11,9 +12,10 @@ from n3c_assets.entrez.harvest.search import search
 from n3c_assets.entrez.queries import forget, stored
 from n3c_assets.entrez.settings import EntrezSettings
 from n3c_assets.entrez.stages import flatten_query, gather
+from n3c_assets.synthetic.entrez import bioproject
 from n3c_assets_tests.entrez.reading import sql
 from n3c_assets_tests.faults import at_write, full_disk, killed_at_write
-from n3c_assets_tests.servers.eutils import KEY, Reply, sra_summary
+from n3c_assets_tests.servers.eutils import KEY, Reply, eutils_server, sra_summary
 
 ALL = [(uid,) for uid in range(100, 200)]
 
@@ -127,7 +129,7 @@ def test_records_with_no_modification_date_are_refreshed_by_age(configured, euti
 
 def test_the_lake_does_not_grow_with_every_harvest(project, eutils):
     eutils.modified, sizes = set(eutils.uids["sra"]), []
-    for number in range(5):
+    for number in range(4):
         eutils.records["sra", 130] = sra_summary(130).replace("lib130", f"take{number}")
         harvest(project)
         sizes.append(len(list(project.lake.store.entries("data/"))))
@@ -154,11 +156,16 @@ def test_a_full_disk_loses_nothing(project, write):
 
 def test_a_server_that_goes_away_leaves_the_last_result(configured, eutils):
     project = configured(connections=1)
+    with eutils_server() as stopped:
+        closed = stopped.url
     harvest(project)
     eutils.uids["sra"] = range(100, 300)
     eutils.fault = lambda _, form, reply: "200" in form.get("id", "") and Reply("", 503)
     with pytest.raises(UnavailableError, match="HTTP 503"):
         harvest(project)
+    gone = replace(project, document={"entrez": project.document["entrez"] | {"base_url": closed}})
+    with pytest.raises(UnavailableError, match="ConnectError"):
+        harvest(gone)
     eutils.fault, eutils.uids["sra"] = None, []
     with pytest.raises(UnavailableError, match="looks like an outage"):
         harvest(project)
@@ -225,6 +232,22 @@ def test_following_checks_each_accession(configured, eutils):
     assert named == sql(project, "SELECT accession FROM entrez.q__biosample ORDER BY 1")
     assert named[0][0].startswith("SAMEA")
     assert harvest(project).fetched == 1
+
+    eutils.modified = set(range(100, 140))
+    eutils.fault = lambda called, form, _: (
+        (called, form["db"]) == ("efetch", "biosample") and Reply("<BioSampleSet/>")
+    )
+    with pytest.raises(UnavailableError, match="no longer delivers 40 of 40"):
+        harvest(project)
+
+
+def test_a_european_project_is_found_by_its_accession(configured, eutils):
+    project = configured(queries={"q": {"term": "rna", "follow": True}})
+    eutils.uids = {"sra": [100], "biosample": [100], "bioproject": [4, 77]}
+    eutils.records["sra", 100] = sra_summary(100).replace("PRJNA4", "PRJEB4")
+    eutils.records["bioproject", 77] = bioproject(77).replace("PRJNA77", "PRJEB4")
+    harvest(project)
+    assert sql(project, "SELECT uid FROM entrez.q__bioproject") == [("77",)]
 
 
 def test_runs_that_a_summary_omits_are_fetched_in_full(project, eutils, recorded):

@@ -1,25 +1,19 @@
 import pytest
 
 from n3c_assets.core.errors import InputError
-from n3c_assets.core.project import Project
 from n3c_assets.entrez.files import merge_files, restore_folder
+from n3c_assets.entrez.merge import keys
 from n3c_assets_tests.entrez.reading import rows, write_csv
 
 
-@pytest.fixture(scope="module")
-def project():
-    with Project.temporary() as opened, opened.connect():
-        yield opened
-
-
 @pytest.fixture
-def merged(project, tmp_path):
+def merged(workspace, tmp_path):
     def run(left, right, *on):
         paths = [
             write_csv(tmp_path / name, [list(table), *zip(*table.values(), strict=True)])
             for name, table in (("left.csv", left), ("right.csv", right))
         ]
-        joined, _ = merge_files(project, *paths, tmp_path / "out", on)
+        joined, _ = merge_files(workspace, *paths, tmp_path / "out", on)
         restore_folder(tmp_path / "out", tmp_path / "whole.parquet")
         return joined, rows(tmp_path, "whole")
 
@@ -58,8 +52,8 @@ def test_a_foreign_key_is_found_and_its_columns_go_to_a_lookup(merged, tmp_path,
 
 
 def test_null_keys_never_match_and_are_kept(merged):
-    keys = [*runs(1, 2), "", "missing"]
-    joined, found = merged({"Run": keys, "a": "pqrs"}, {"Run": keys, "b": "wxyz"})
+    cells = [*runs(1, 2), "", "missing"]
+    joined, found = merged({"Run": cells, "a": "pqrs"}, {"Run": cells, "b": "wxyz"})
     assert (joined.kind, joined.both, joined.without_key) == ("inner", 2, 4)
     assert [f"{row['a'] or ''}{row['b'] or ''}" for row in found] == [
         "pw",
@@ -119,8 +113,27 @@ def test_conflicts_keep_both_sides(merged, tmp_path):
         ("pseudomonas_run_table.csv", "pseudomonas_strain_types.tsv", "Experiment", 3013),
     ],
 )
-def test_real_pairs(project, recorded, tmp_path, left, right, on, size):
+def test_real_pairs(workspace, recorded, tmp_path, left, right, on, size):
     joined, plan = merge_files(
-        project, recorded / "tables" / left, recorded / "tables" / right, tmp_path
+        workspace, recorded / "tables" / left, recorded / "tables" / right, tmp_path
     )
     assert (joined.kind, joined.on, joined.both, plan.rows) == ("inner", on, size, size)
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        (["101", "202", "909"], ["101.0", "202.0", "909.0"]),
+        (["é", "ü", "x"], ["e\u0301", "Ü", "x"]),
+    ],
+)
+def test_one_key_in_two_spellings(merged, left, right):
+    joined, _ = merged({"donor": left, "a": "pqr"}, {"donor": right, "b": "xyz"})
+    assert (joined.kind, joined.both, joined.conflicts) == ("inner", 3, 0)
+
+
+def test_in_a_wide_table_a_column_still_meets_its_namesake(merged, monkeypatch):
+    monkeypatch.setattr(keys, "_COLUMNS_COMPARED", 1)
+    left = {"note": "pqrstu", "site": "aabbcc"}
+    joined, _ = merged(left, {"other": "xyzw", "Site": "abcd"})
+    assert (joined.on, joined.both) == ("site=Site", 6)

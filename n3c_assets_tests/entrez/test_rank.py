@@ -1,10 +1,14 @@
+from datetime import date
+
 import pytest
 from python_calamine import CalamineWorkbook
 
 from n3c_assets.core.errors import InputError
+from n3c_assets.entrez.files import clean_file
 from n3c_assets.entrez.rank.stage import rank_now
-from n3c_assets.synthetic.entrez import write_run_table
+from n3c_assets.synthetic.entrez import document, sra_summary, write_run_table
 from n3c_assets_tests.entrez.reading import read_csv, sql, write_csv
+from n3c_assets_tests.faults import at_write, full_disk
 
 
 @pytest.fixture
@@ -139,7 +143,7 @@ def test_weights_change_the_order(ranked, tmp_path):
     assert (len(dates), dates) == (9, sorted(dates, reverse=True))
 
 
-def test_a_title_stays_text_in_every_format(ranked, tmp_path, browser):
+def test_a_title_stays_text_in_every_format(ranked, workspace, tmp_path, browser):
     title = '=1+1 <img src="x">'
     ranked(
         {"q": [write_csv(tmp_path / "t.csv", [["BioProject", "study_title"], ["PRJNA1", title]])]}
@@ -154,8 +158,49 @@ def test_a_title_stays_text_in_every_format(ranked, tmp_path, browser):
     assert title in page.inner_text("#studies")
     assert not page.locator("img").count()
 
+    table = [["study", title], *([f"SRP{n % 5}", n % 5] for n in range(50))]
+    clean_file(workspace, write_csv(tmp_path / "wide.csv", table), out)
+    page.goto((out / "report.html").as_uri())
+    assert "by_study" in page.locator("svg").text_content()
+    assert title in page.inner_text("#decisions")
+    assert not page.locator("img").count()
+
+
+def test_dates_and_amounts_as_spreadsheets_spell_them(configured, tmp_path):
+    spellings = [
+        ("2020-01-13T23:00:00-05:00", "2500000000"),
+        ("1/13/20", "2.5E+09"),
+        ("13.01.2020", "2,500,000,000"),
+        ("1/2/2020", "many"),
+    ]
+    for n, cells in enumerate(spellings):
+        table = [["RUN", "BIOPROJECT", "RELEASEDATE", "BASES"], [f"SRR{n}", f"PRJNA{n}", *cells]]
+        write_csv(tmp_path / f"runs_{n}.csv", table)
+    project = configured(queries={"q": {"files": [str(tmp_path / "runs_*.csv")]}})
+    ranking, findings = rank_now(project, tmp_path / "out")
+    facts = [(row["published"], row["bases_per_sample"]) for row in ranking.to_pylist()]
+    assert facts == [(date(2020, 1, 13), 2_500_000_000)] * 3 + [(None, None)]
+    assert ["runs_3" in f.message and "ambiguous" in f.message for f in findings] == [True]
+
 
 def test_nothing_to_rank_says_what_to_do(project, tmp_path, eutils):
     with pytest.raises(InputError, match="n3c entrez harvest"):
         rank_now(project, tmp_path)
     assert not eutils.calls
+
+
+def test_a_run_that_is_not_loaded_yet_is_not_called_controlled(ranked, tmp_path):
+    unloaded = sra_summary(101).replace(' cluster_name="public" static', " static")
+    (tmp_path / "sra.xml").write_text(document("eSummaryResult", [sra_summary(100), unloaded]))
+    _, studies = ranked({"q": [tmp_path / "sra.xml"]})
+    assert studies["PRJNA4"]["open_share"] == 1
+
+
+@pytest.mark.parametrize("write", [3, 5])
+def test_a_full_disk_at_any_stage_is_healed_by_a_rerun(configured, tmp_path, write):
+    write_run_table(tmp_path / "runs.csv", range(100, 110))
+    project = configured(queries={"q": {"files": [str(tmp_path / "runs.csv")]}})
+    with at_write(write, full_disk), pytest.raises(OSError, match="No space"):
+        rank_now(project, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+    assert sorted(rank_now(project, tmp_path / "out")[0]["samples"].to_pylist()) == [2, 8]

@@ -103,6 +103,9 @@ class Eutils:
             uids = [uid for uid in uids if int(span[1]) <= uid <= int(span[2])]
         if named := set(re.findall(r"(SAM\w+)\[ACCN\]", term)):
             uids = [uid for uid in uids if invented.sample_accession(uid) in named]
+        if named := set(re.findall(r"(PRJ\w+)\[PRJA\]", term)):
+            records = {uid: self.records.get((database, uid), "") for uid in uids}
+            uids = [uid for uid in uids if named & set(re.findall(r"PRJ\w+", records[uid]))]
         if form.get("datetype") == "mdat":
             uids = [uid for uid in uids if uid in self.modified]
         start, size = int(form.get("retstart", 0)), min(int(form.get("retmax", 20)), 10_000)

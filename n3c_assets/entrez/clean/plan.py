@@ -41,6 +41,7 @@ class Plan(Record):
     # The column of `main` and the long tables that numbers the input's rows from 1.
     row_column: str
     columns: tuple[Column, ...]
+    has_header: bool = True
     # Best first.
     keys: tuple[tuple[str, ...], ...]
     # By its key column, the name of each look-up table.

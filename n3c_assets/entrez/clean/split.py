@@ -91,6 +91,7 @@ def _decide(source: Source, rows: int, profiles: Mapping[str, Profile]) -> Plan:
         rows=rows,
         row_column=unused("_row", {name.lower() for name in source.headings}),
         columns=tuple(column(name, heading) for name, heading in source.headings.items()),
+        has_header=source.has_header,
         keys=tuple(candidate_keys(different, rows)),
         lookups=lookups,
         coincidences=tuple(coincidences[:_MOST_COINCIDENCES_KEPT]),

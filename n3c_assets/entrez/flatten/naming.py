@@ -46,6 +46,8 @@ _SPELLINGS = {
     )
 }
 _FRAGMENTS = _words("runs ext_links sample_data meta")
+# These repeat the names of a summary's own fields, which keep them whatever their order.
+_READ_LAST = _words("sample_data meta")
 # Wrappers that add nothing to the names below them.
 _UNSPOKEN = _words(
     """exp_xml summary library_descriptor sample_data biosample design descriptor meta project
@@ -116,6 +118,7 @@ class Place:
         self.is_inline = False
         self.is_fragment = False
         self.is_field = False
+        self.is_read_last = False
         self.keeps_empty = False
         # The column that takes the element's name, where the name is itself a value.
         self.name_column = ""
@@ -144,6 +147,7 @@ class Place:
         child.is_inline = tag.rpartition("}")[2] in _INLINE
         child.is_field = not self.path
         child.is_fragment = child.is_field and (step in _FRAGMENTS or step.endswith("_xml"))
+        child.is_read_last = child.is_field and step in _READ_LAST
         child.table = self.table
         if listed or self._lists(step):
             self._start_table(child, "runs" if self.step == "run_set" else self.prefix or "items")

@@ -14,7 +14,8 @@ from n3c_assets.core.tables.plain import as_plain_text, is_parquet
 from n3c_assets.entrez.flatten.envelope import Envelope, Piece
 from n3c_assets.entrez.flatten.naming import snake_case
 from n3c_assets.entrez.flatten.pages import Page, store_page
-from n3c_assets.entrez.tables import TableWriter, named_after, read_source
+from n3c_assets.entrez.reading import read_source
+from n3c_assets.entrez.tables import TableWriter, named_after
 
 PAGE_BYTES = 8 << 20
 LARGEST_RECORD_BYTES = 128 << 20

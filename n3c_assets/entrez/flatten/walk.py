@@ -27,6 +27,7 @@ class Flattener:
         self._rows: Rows = []
         self._items: dict[str, int] = {}
         self._repairs: list[Repair] = []
+        self._last: list[tuple[Element, Place, Row, bool]] = []
 
     def add(self, number: int, source: str, xml: bytes) -> list[Repair]:
         """Add one record and return its repairs, or raise UnreadableError and add nothing."""
@@ -40,8 +41,10 @@ class Flattener:
     def _walk(self, xml: bytes) -> tuple[Rows, list[Repair]]:
         """A record's rows, of which the first is that of `main`, and its repairs."""
         row: Row = {"_record": 0, "_source": ""}
-        self._rows, self._items, self._repairs = [(MAIN, row)], {}, []
+        self._rows, self._items, self._repairs, self._last = [(MAIN, row)], {}, [], []
         self._read(parse(xml, self._repairs), self._root, row)
+        for field in self._last:
+            self._read(*field)
         return self._rows, self._repairs
 
     def _read(self, element: Element, place: Place, row: Row, is_item: bool = False) -> None:
@@ -83,7 +86,10 @@ class Flattener:
                 target, inner.last_parent = row, element
             if inner.name_column:
                 _put(target, inner, inner.name_column, item_name or name)
-            self._read(child, inner, target, bool(item_name))
+            if inner.is_read_last:
+                self._last.append((child, inner, target, bool(item_name)))
+            else:
+                self._read(child, inner, target, bool(item_name))
         if is_mixed:
             _put(row, place, place.column, "".join(map(str, element.itertext())).strip())
             _put(row, place, f"{place.column}_markup", _inner_xml(element))

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from n3c_assets.core.tables.layout import squashed
 from n3c_assets.core.text import counted
-from n3c_assets.entrez.clean.profile import EMPTY, fold, is_comparable
-from n3c_assets.entrez.merge.keys import Match
+from n3c_assets.entrez.clean.profile import EMPTY, is_comparable
+from n3c_assets.entrez.merge.keys import Match, matched_form
 from n3c_assets.entrez.tables import Source, TableWriter, unused
 
 _CONFLICTS = pa.schema({"_row": "int64", "column": "string", "left": "string", "right": "string"})
@@ -147,7 +147,9 @@ class _Columns:
     ) -> Iterator[pa.Table]:
         for name, twin in self._twins:
             texts = [one[name].cast(pa.string()), other[twin].cast(pa.string())]
-            folded = [fold(text) for text in texts]
+            if texts[0].equals(texts[1]):
+                continue
+            folded = [matched_form(text) for text in texts]
             is_empty = pc.or_(*(pc.is_in(values, pa.array(empty)) for values in folded))
             differs = pc.and_not(pc.not_equal(*folded), is_empty).fill_null(False)
             rows = np.flatnonzero(differs.to_numpy())

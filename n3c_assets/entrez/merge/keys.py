@@ -126,6 +126,16 @@ class Match(NamedTuple):
         return int(np.count_nonzero((self.left_uses > 1) & (self.right_uses > 1)))
 
 
+def matched_form(values: pa.Array) -> pa.Array:
+    """Two programs may spell one value differently: 12 and 12.0, or é in one character or two."""
+    folded = fold(values)
+    if not pc.all(pc.string_is_ascii(folded), min_count=0).as_py():
+        folded = pc.utf8_normalize(folded, "NFKC")
+    if pc.any(pc.ends_with(folded, ".0")).as_py():
+        folded = pc.replace_substring_regex(folded, r"^(-?\d+)\.0$", r"\1")
+    return folded
+
+
 def find_match(project: Project, left: Source, right: Source, on: Sequence[str]) -> Match:
     """Match on the named columns, or on the best that the values suggest."""
     empty = project.settings(EntrezSettings).empty_cells
@@ -150,7 +160,7 @@ def _keys(source: Source, empty: Sequence[str], name: str = "") -> list[Key]:
         is_wanted = field.name == name if name else not _ROW_NUMBERS.fullmatch(heading)
         if is_wanted and is_comparable(field.type):
             spellings, codes = reader.encoded(field.name)
-            folded = fold(spellings)
+            folded = matched_form(spellings)
             is_empty = pc.is_in(folded, empty_cells)
             values = pc.if_else(is_empty, None, folded).dictionary_encode()
             places = np.append(values.indices.fill_null(EMPTY).to_numpy(), np.int32(EMPTY))
