@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from n3c_assets.acedb.editing.difference import difference
-from n3c_assets.acedb.editing.editor import Editor
+from n3c_assets.acedb.editing.editor import Editor, Text
 from n3c_assets.acedb.editing.exclusive_links import end_displaced_links
 from n3c_assets.acedb.editing.minting import Mint
 from n3c_assets.acedb.publishing import changing, drop_temp_ids, publish
-from n3c_assets.acedb.reading.sources import Source, chunk_text
+from n3c_assets.acedb.reading.sources import CHUNK_CHARACTERS, Source, chunk_text
 from n3c_assets.acedb.report import FileReport, Report
 from n3c_assets.acedb.settings import AceSettings
 from n3c_assets.acedb.staging import (
@@ -30,8 +30,9 @@ from n3c_assets.acedb.store.transactions import open_session
 from n3c_assets.core.errors import DidNotPassError, InputError
 from n3c_assets.core.findings import QUARANTINE_COLUMNS
 from n3c_assets.core.lake import StoredFile, Table
+from n3c_assets.core.process import collector_paused
 from n3c_assets.core.project import Project
-from n3c_assets.core.sql import literal
+from n3c_assets.core.sql import literals
 
 
 def choose_models(project: Project, path: Path | None = None) -> Models:
@@ -82,20 +83,21 @@ def apply(
     with changing(project, None if staged.is_patch else staged.models) as database:
         run = _Run(database, staged, is_dry_run)
         seen = {digest for (digest,) in database.rows(already_applied("imports", staged.models))}
+        repeats = []
         for file in staged.files:
             if file.source.sha256 in seen and not again:
-                run.reports.append(FileReport(name=file.source.name, is_repeat=True))
+                repeats.append(FileReport(name=file.source.name, is_repeat=True))
             else:
                 seen.add(file.source.sha256)
                 run.take(file)
-        run.finish()
-        is_new = not all(report.is_repeat for report in run.reports)
+        reports = run.finish()
+        is_new = bool(reports)
         excises = is_new and project.settings(AceSettings).excise_after_import
         report = Report(
-            files=tuple(run.reports),
+            files=(*reports, *repeats),
             counts=database.counts,
             excised=drop_temp_ids(database) if excises and not is_dry_run else 0,
-            minted=tuple(run.minted),
+            minted=tuple((label, model.name, name) for label, model, name, _ in run.mint.minted),
             difference=tuple(run.difference),
         )
         _refuse_if_unusable(report, staged.is_patch)
@@ -104,76 +106,92 @@ def apply(
         return report
 
 
+class _Taken(NamedTuple):
+    kind: str
+    source: Source
+    # For each chunk that has been read.
+    lines: list[Lines]
+
+
 class _Run:
-    """Dumps that follow each other are replayed together; edits wait for all before them."""
+    """Dumps that follow each other are replayed together, and so are edits."""
 
     def __init__(self, database: Database, staged: Staged, is_dry_run: bool) -> None:
         self._database, self._staged, self._is_dry_run = database, staged, is_dry_run
-        self._waiting: list[Logged] = []
-        self._imports: list[tuple[str, Source, FileReport]] = []
-        self.reports: list[FileReport] = []
-        self.minted: list[tuple[str, str, str]] = []
+        self._logs: list[Logged] = []
+        self._edits: list[tuple[_Taken, Text]] = []
+        self._edits_size = 0
+        self._taken: list[_Taken] = []
+        self.mint = Mint(database)
         self.difference: list[str] = []
 
     def take(self, file: StagedFile) -> None:
-        source, kind = file.source, "dump"
-        self._waiting += file.logs
-        lines = [log.lines for log in file.logs]
-        if len(file.logs) < len(source.chunks):
-            kind = "patch" if self._staged.is_patch else "edits"
-            self._replay_waiting()
-            lines += self._edit(source, len(file.logs))
-        self._forget_refusals(source.name)
-        if refused := tuple(part.quarantine for part in lines if part.quarantine):
-            rows = self._database.project.lake.scan(
-                Table(columns=QUARANTINE_COLUMNS, files=refused)
-            )
-            self._database.append("_quarantine", f"FROM {rows}")
-        self.reports.append(FileReport.of(source, lines))
-        self._imports.append((kind, source, self.reports[-1]))
+        edited = file.source.chunks[len(file.logs) :]
+        kind = "patch" if self._staged.is_patch else "edits" if edited else "dump"
+        self._taken.append(taken := _Taken(kind, file.source, [log.lines for log in file.logs]))
+        if file.logs:
+            self._apply_edits()
+            self._logs += file.logs
+        if edited:
+            self._replay_logs()
+            lake, session = self._database.project.lake, open_session(self._database)
+            for chunk in edited:
+                if self._edits_size + chunk.size > CHUNK_CHARACTERS:
+                    self._apply_edits()
+                text = Text(chunk_text(lake, chunk), chunk.first_line, session)
+                self._edits.append((taken, text))
+                self._edits_size += chunk.size
 
-    def finish(self) -> None:
-        self._replay_waiting()
-        database = self._database
+    def finish(self) -> list[FileReport]:
+        self._replay_logs()
+        self._apply_edits()
+        self._quarantine()
+        state = self._database.state
+        reports = [FileReport.of(source, lines) for _, source, lines in self._taken]
         rows: list[Any] = []
-        for kind, source, report in self._imports:
-            rows += (database.state.last_session, kind, source.name, source.sha256)
-            rows += (database.state.models.sha256, *report.line_counts().values())
-        database.append_rows("imports", rows)
+        for (kind, source, _), report in zip(self._taken, reports, strict=True):
+            rows += (state.last_session, kind, source.name, source.sha256)
+            rows += (state.models.sha256, *report.line_counts().values())
+        self._database.append_rows("imports", rows)
+        return reports
 
-    def _forget_refusals(self, name: str) -> None:
+    def _quarantine(self) -> None:
         """A file that is read again, corrected or with other models, has its own refusals."""
-        database = self._database
-        is_namesake = any(source.name == name for _, source, _ in self._imports)
-        if is_namesake or not database.tables["_quarantine"].files:
-            return
-        if database.rows(f"SELECT 1 FROM _quarantine WHERE file = {literal(name)} LIMIT 1"):
-            earlier = database.project.lake.scan(database.tables["_quarantine"])
+        database, scan = self._database, self._database.project.lake.scan
+        earlier = database.tables["_quarantine"]
+        is_read = f"file IN ({literals(['', *(taken.source.name for taken in self._taken)])})"
+        if earlier.files and database.rows(f"FROM _quarantine WHERE {is_read} LIMIT 1"):
             database.replace("_quarantine", [])
-            database.append("_quarantine", f"FROM {earlier} WHERE file <> {literal(name)}")
+            database.append("_quarantine", f"FROM {scan(earlier)} WHERE NOT {is_read}")
+        parts = (part.quarantine for taken in self._taken for part in taken.lines)
+        if refused := tuple(filter(None, parts)):
+            rows = scan(Table(columns=QUARANTINE_COLUMNS, files=refused))
+            database.append("_quarantine", f"FROM {rows}")
 
-    def _replay_waiting(self) -> None:
-        if not self._waiting:
+    def _replay_logs(self) -> None:
+        if not self._logs:
             return
-        database, logs = self._database, [(log.facts, log.names) for log in self._waiting]
+        database, logs = self._database, [(log.facts, log.names) for log in self._logs]
         with self._locating():
             replay(database, logs, self._staged.read_at, open_session(database))
         end_displaced_links(database)
-        self._waiting = []
+        self.mint.catch_up()
+        self._logs = []
 
-    def _edit(self, source: Source, first_chunk: int) -> list[Lines]:
+    def _apply_edits(self) -> None:
+        if not self._edits:
+            return
         database, lake = self._database, self._database.project.lake
-        mint, session, lines = Mint(database), open_session(database), []
-        for chunk in source.chunks[first_chunk:]:
-            editor = Editor(database, mint, chunk_text(lake, chunk), chunk.first_line, session)
-            lines.append(store_lines(lake, source.name, editor.apply()))
-            database.written += filter(None, [lines[-1].quarantine])
+        with collector_paused():
+            editor = Editor(database, self.mint, [text for _, text in self._edits])
+            for (taken, _), tally in zip(self._edits, editor.apply(), strict=True):
+                taken.lines.append(store_lines(lake, taken.source.name, tally))
+                database.written += filter(None, [taken.lines[-1].quarantine])
             if self._is_dry_run:
                 self.difference += difference(editor.workspace)
             with self._locating():
                 editor.save()
-        self.minted += [(label, model.name, name) for label, model, name in mint.minted]
-        return lines
+        self._edits, self._edits_size = [], 0
 
     @contextmanager
     def _locating(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from n3c_assets.acedb.applying import apply, choose_models
+from n3c_assets.acedb.reading.sources import WORK
 from n3c_assets.acedb.report import Report
 from n3c_assets.acedb.staging import Staged, stage
 from n3c_assets.core.drop import DropFolders
@@ -12,7 +13,6 @@ from n3c_assets.core.errors import DidNotPassError, InputError
 from n3c_assets.core.lake import Contents, Dataset
 from n3c_assets.core.project import Project
 
-_PENDING = "ace_work"
 _LARGEST_DOWNLOAD = 1 << 40
 
 
@@ -32,8 +32,8 @@ def stage_pending(project: Project, paths: Sequence[Path], *, is_patch: bool) ->
 def apply_pending(project: Project) -> list[Report]:
     """Apply all that waits, oldest first. What a crash or a full disk stopped still waits."""
     reports = []
-    with project.lake.lock(_PENDING):
-        for ticket, staged in _waiting(project.lake.current(_PENDING)).items():
+    with project.lake.lock(WORK):
+        for ticket, staged in _waiting(project.lake.current(WORK)).items():
             try:
                 reports.append(apply(project, staged))
             except (DidNotPassError, InputError):
@@ -56,9 +56,10 @@ def _finish(project: Project, ticket: str, staged: Staged) -> None:
 def _change(project: Project, ticket: str, staged: Staged | None) -> None:
     def change(current: Dataset | None) -> Contents:
         queue = {t: s for t, s in (_waiting(current) | {ticket: staged}).items() if s}
+        files = (file for s in queue.values() for file in (s.models.file, *s.working_files))
         return Contents(
-            files={file.key: file for waiting in queue.values() for file in waiting.working_files},
+            files={file.key: file for file in files},
             meta={"queue": [[t, waiting.model_dump(mode="json")] for t, waiting in queue.items()]},
         )
 
-    project.lake.update(_PENDING, change)
+    project.lake.update(WORK, change)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from n3c_assets.acedb.models import Attribute, Schema
 from n3c_assets.acedb.output.genes import refresh_genes
 from n3c_assets.acedb.output.views import views
+from n3c_assets.acedb.reading.sources import WORK
 from n3c_assets.acedb.store.database import (
     DATASET,
     Database,
@@ -16,10 +17,14 @@ from n3c_assets.acedb.store.database import (
 )
 from n3c_assets.acedb.store.tables import TEMP_TABLES
 from n3c_assets.core.errors import InputError
-from n3c_assets.core.lake import Contents, Dataset
+from n3c_assets.core.lake import Contents, Dataset, Lake
+from n3c_assets.core.lake.pruning import Version, find_garbage, remove_garbage
 from n3c_assets.core.project import Project
 
 GENES = "ace_genes"
+_REFUSED = f"quarantine/{DATASET}"
+# The history is in the facts, so earlier versions serve only the readers that have them open.
+_KEPT_VERSIONS = 20
 
 
 @contextmanager
@@ -43,6 +48,8 @@ def changing(project: Project, models: Models | None = None) -> Iterator[Databas
             lake.discard(file for file in database.written if file not in kept)
         if published:
             _publish_parts(project, published)
+            if models or published.version % _KEPT_VERSIONS == 0:
+                _prune(lake)
 
 
 def publish(database: Database) -> None:
@@ -74,7 +81,14 @@ def _publish_parts(project: Project, dataset: Dataset) -> None:
     genes = dataset.tables["_genes"].model_copy(update={"key": ("id",)})
     project.lake.publish(GENES, Contents(tables={"gene": genes}))
     refused = Contents(tables={"rows": dataset.tables["_quarantine"]})
-    project.lake.publish(f"quarantine/{DATASET}", refused)
+    project.lake.publish(_REFUSED, refused)
+
+
+def _prune(lake: Lake) -> None:
+    """Free old versions, and the files of runs that were killed."""
+    names = (DATASET, GENES, _REFUSED)
+    needed = {Version(name, n) for name in names for n in lake.versions(name)[-_KEPT_VERSIONS:]}
+    remove_garbage(lake, find_garbage(lake, (*names, WORK).__contains__, needed))
 
 
 def _change_models(database: Database, models: Models) -> None:

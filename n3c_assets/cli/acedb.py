@@ -97,7 +97,8 @@ def qa(
     """
     import csv
 
-    from n3c_assets.acedb.output.qa import balances, broken_references, compare
+    from n3c_assets.acedb.output.catalogue import compare
+    from n3c_assets.acedb.output.qa import balances, broken_references
     from n3c_assets.acedb.store.database import open_database
 
     with open_database(open_project(context)) as database:

@@ -1,3 +1,4 @@
+import random
 import re
 from collections import Counter
 from itertools import count
@@ -20,8 +21,8 @@ def stamp(year, user="ann"):
 class Ace:
     """A project with a database. In the text that it takes, @2004 stands for a stamp."""
 
-    def __init__(self, folder, models=None, **settings):
-        self.project = Project.create(folder, {"ace": settings})
+    def __init__(self, folder, models=None, threads=1, **settings):
+        self.project = Project.create(folder, {"ace": settings, "compute": {"threads": threads}})
         self.models = models or write_models(folder / "models.wrm")
         self._numbers = count()
 
@@ -42,12 +43,12 @@ class Ace:
         with run_query(self.project, query) as result:
             return result.fetchall()
 
-    def export(self, time=""):
-        return "".join(export(self.project, time))
+    def export(self, time="", classes=()):
+        return "".join(export(self.project, time, classes))
 
-    def objects(self, time=""):
+    def objects(self, time="", classes=()):
         """The exported lines of each object, without stamps and quotes."""
-        text = re.sub(r' -O "[^"]*"', "", self.export(time)).replace('"', "")
+        text = re.sub(r' -O "[^"]*"', "", self.export(time, classes)).replace('"', "")
         paragraphs = (
             paragraph.split("\n") for paragraph in text.strip().split("\n\n") if paragraph
         )
@@ -72,6 +73,16 @@ class Ace:
         return self.project.lake.current("ace").version
 
 
+def mutations(text, pieces, seed, rounds):
+    chance = random.Random(seed)
+    for _ in range(rounds):
+        mutant = text
+        for _ in range(chance.randint(1, 5)):
+            at = chance.randrange(len(mutant))
+            mutant = mutant[:at] + chance.choice(pieces) + mutant[at + chance.randint(0, 6) :]
+        yield mutant
+
+
 def entity_labels(rows):
     """An object is its id. A component is its parent, its attribute and its own values."""
     names = {e: (a, v) for e, a, v, *_ in rows if a.endswith("/id")}
@@ -92,7 +103,10 @@ def entity_labels(rows):
 
 @pytest.fixture
 def ace(tmp_path):
-    return Ace(tmp_path / "project")
+    made = Ace(tmp_path / "project")
+    # While one connection is open, the others need not start DuckDB again.
+    with made.project.connect():
+        yield made
 
 
 @pytest.fixture(scope="session")

@@ -167,5 +167,5 @@ def test_an_ordered_list_keeps_the_order_of_its_owner(ace):
 
 def test_each_end_of_an_xref_keeps_its_own_order(ace):
     ace.load("Gene a\nStrain s\n\nGene b\nStrain s\n\nStrain s\nGene b\nGene a\n")
-    assert ace.objects()["Strain s"] == ["Gene b", "Gene a"]
+    assert ace.objects(classes=("strain",)) == {"Strain s": ["Gene b", "Gene a"]}
     assert ace.sql("SELECT gene FROM ace.strain") == [(["b", "a"],)]

@@ -1,7 +1,9 @@
+import re
+
 import pytest
 
 from n3c_assets.core.errors import DidNotPassError
-from n3c_assets_tests.acedb.conftest import Ace
+from n3c_assets_tests.acedb.conftest import Ace, mutations
 
 DUMP = """Gene g @2001
 Public_name one @2001
@@ -89,18 +91,16 @@ def test_rename_alias_fuse_and_delete(ace):
     ace.assert_sound()
 
 
-@pytest.mark.parametrize(
-    ("bad", "reason"),
-    [
-        ("-D Gene nobody\n-R Gene nobody x", "(?s)line 1: There is no Gene.*line 2: There is no"),
-        ("Gene g\nVersion x\nOther_name -R z", "(?s)not an Int.*any of 2 values"),
-        ("Paper __ALLOCATE__x\n\nGene g\nAllele __ASSIGN__", "(?s)no counter.*needs a label"),
-    ],
-)
-def test_a_patch_is_all_or_nothing(ace, bad, reason):
+def test_a_patch_is_all_or_nothing(ace):
+    reasons = {
+        "-D Gene nobody\n-R Gene nobody x": "(?s)line 1: There is no Gene.*line 2: There is no",
+        "Gene g\nVersion x\nOther_name -R z": "(?s)not an Int.*any of 2 values",
+        "Paper __ALLOCATE__x\n\nGene g\nAllele __ASSIGN__": "(?s)no counter.*needs a label",
+    }
     files = {entry.key for entry in ace.project.lake.store.entries("data/")}
-    with pytest.raises(DidNotPassError, match=reason):
-        ace.patch("Gene g\nVersion 5\n", bad)
+    for bad, reason in reasons.items():
+        with pytest.raises(DidNotPassError, match=reason):
+            ace.patch("Gene g\nVersion 5\n", bad)
     assert ace.version == 1
     assert {entry.key for entry in ace.project.lake.store.entries("data/")} == files
 
@@ -148,4 +148,49 @@ def test_a_dump_may_hold_edits(ace):
     )
     assert report.files[0].quarantined == 2
     assert ace.sql("SELECT other_name, version FROM ace.gene WHERE id = 'g'") == [([], 5)]
+    ace.assert_sound()
+
+
+def test_patches_in_one_call_each_have_their_labels_and_their_moment(ace):
+    files = ace.project.lake.current("ace").tables["_facts"].files
+    report = ace.patch(
+        "Gene __ALLOCATE__x\nVersion 1\n",
+        "Gene WBGene00000001\nVersion 2\n\nGene WBGene00000050\n",
+        "Gene __ALLOCATE__x\nVersion 3\n",
+    )
+    assert [name for _, _, name in report.minted] == ["WBGene00000001", "WBGene00000051"]
+    assert ace.sql("""SELECT value, retracted_time > time FROM ace.history
+        WHERE object = 'WBGene00000001' AND attribute = 'gene/version' ORDER BY tx""") == [
+        ("1", True),
+        ("2", None),
+    ]
+    assert ace.project.lake.current("ace").tables["_facts"].files[:-1] == files
+
+
+def test_any_edits_are_applied_or_quarantined(ace):
+    sample = f"{re.sub(' @2001', '', DUMP)}\n-R Gene h i\n-A Gene g j\n-D Paper q\n"
+    pieces = ["\n-D ", " -R ", " -C ", '"', "\n", "\n\n", " ", " __ASSIGN__a", " g", " 1", ""]
+    report = ace.load(*mutations(sample, pieces, 3, 40))
+    assert sum(file.quarantined for file in report.files) > 20
+    ace.assert_sound()
+
+
+def test_an_xref_in_a_hash_or_a_later_value_fills_its_other_end(tmp_path):
+    (tmp_path / "models.wrm").write_text(
+        "?Test Partner Text ?Probe XREF Used_in #Detail\n"
+        "?Probe Used_in ?Test\n"
+        "?Note About Text #Detail\n"
+        "#Detail Marker ?Probe XREF Used_in\n"
+    )
+    ace = Ace(tmp_path / "p", tmp_path / "models.wrm")
+
+    def uses():
+        return dict(ace.sql("SELECT id, used_in FROM ace.probe WHERE used_in <> []"))
+
+    ace.load("Test t\nPartner a p Marker q\nPartner b q\n\nNote n\nAbout x Marker r\n")
+    assert uses() == {"p": ["t"], "q": ["t"]}
+    ace.patch("Test t\n-D Partner a\nPartner b q Marker r\n\nNote n\nAbout y Marker s\n")
+    assert uses() == {"q": ["t"], "r": ["t"]}
+    ace.patch("Test u\n\n-R Test t u\n-R Probe r p\n\nTest u\nPartner b -R s\n")
+    assert uses() == {"s": ["u"], "p": ["u"]}
     ace.assert_sound()

@@ -1,6 +1,7 @@
 """Random dumps, made by walking the models."""
 
 import random
+from contextlib import ExitStack
 
 import pytest
 
@@ -50,7 +51,7 @@ def random_tokens(chance, tags):
 
 def random_dump(seed, *, deletes=False):
     chance, schema, lines = random.Random(seed), build_schema(MODELS), []
-    for _ in range(60):
+    for _ in range(120):
         model = schema.find_class(chance.choice("AB"))
         name = random_value(chance, schema.attributes["a/friend"].slots[0])
         lines.append(f"\n{model.name} : {name} {stamp(2000)}")
@@ -66,14 +67,21 @@ def random_dump(seed, *, deletes=False):
 @pytest.fixture
 def make(tmp_path):
     (tmp_path / "models.wrm").write_text(MODELS)
-    return lambda name: Ace(tmp_path / name, tmp_path / "models.wrm")
+    with ExitStack() as connections:
+
+        def made(name):
+            ace = Ace(tmp_path / name, tmp_path / "models.wrm")
+            connections.enter_context(ace.project.connect())
+            return ace
+
+        yield made
 
 
 def sorted_lines(ace):
     return {name: sorted(lines) for name, lines in ace.objects().items()}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_import_export_import_gives_the_same_facts(make, seed):
     first, second = make("first"), make("second")
     assert first.load(random_dump(seed)).files[0].quarantined == 0
@@ -85,7 +93,7 @@ def test_import_export_import_gives_the_same_facts(make, seed):
     first.assert_sound()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_patches_keep_the_past_and_a_state_that_exports(make, seed):
     first, second = make("first"), make("second")
     first.load(random_dump(seed))

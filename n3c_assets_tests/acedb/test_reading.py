@@ -1,5 +1,4 @@
 import gzip
-import random
 
 import pytest
 
@@ -9,7 +8,7 @@ from n3c_assets.acedb.reading.batches import NeedsOrder
 from n3c_assets.acedb.reading.log import FactLog
 from n3c_assets.core.errors import InputError
 from n3c_assets.synthetic.acedb import write_dump, write_models
-from n3c_assets_tests.acedb.conftest import Ace
+from n3c_assets_tests.acedb.conftest import Ace, mutations
 
 SYNTAX = r"""// a comment
 gene unc-22.a /as curators write it
@@ -104,17 +103,18 @@ def test_packing_line_ends_and_chunks_make_no_difference(ace, tmp_path, monkeypa
         (tmp_path / "packed" / f"{path.name}.gz").write_bytes(gzip.compress(text.encode()))
     assert all(file.is_repeat for file in ace.load(tmp_path / "packed").files)
     monkeypatch.setattr(sources, "CHUNK_CHARACTERS", 1500)
-    other = Ace(tmp_path / "other")
+    other = Ace(tmp_path / "other", threads=2)
     other.load(tmp_path / "packed")
     assert other.facts() == ace.facts()
     other.assert_sound()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "windows-1252"])
-def test_encodings(ace, tmp_path, encoding):
-    (tmp_path / "x.ace").write_text('Person p\nFull_name "Müller é"\n', encoding=encoding)
-    ace.load(tmp_path / "x.ace")
-    assert ace.sql("SELECT full_name FROM ace.person") == [("Müller é",)]
+def test_encodings(ace, tmp_path):
+    paths = [tmp_path / encoding for encoding in ("utf-8", "utf-16", "windows-1252")]
+    for path in paths:
+        path.write_text(f'Person {path.name}\nFull_name "Müller é"\n', encoding=path.name)
+    ace.load(*paths)
+    assert ace.sql("SELECT full_name FROM ace.person") == [("Müller é",)] * 3
 
 
 def test_unusable_files_change_nothing(ace, tmp_path, monkeypatch):
@@ -148,16 +148,6 @@ def test_models_may_grow_but_not_reshape_stored_data(ace):
     ace.models.write_text(text)
     with pytest.raises(InputError, match="gene/colour"):
         ace.load("Gene h\n")
-
-
-def mutations(text, pieces, seed, rounds):
-    chance = random.Random(seed)
-    for _ in range(rounds):
-        mutant = text
-        for _ in range(chance.randint(1, 5)):
-            at = chance.randrange(len(mutant))
-            mutant = mutant[:at] + chance.choice(pieces) + mutant[at + chance.randint(0, 6) :]
-        yield mutant
 
 
 def test_any_text_is_accounted_for_line_by_line(tmp_path):

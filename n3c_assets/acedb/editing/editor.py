@@ -1,7 +1,7 @@
-"""Applying a text's paragraphs to the database, line by line."""
+"""Applying paragraphs to the database, line by line."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from n3c_assets.acedb.editing.minting import Mint
 from n3c_assets.acedb.editing.operations import Operations, Resolved
@@ -19,63 +19,84 @@ from n3c_assets.acedb.store.tables import FIRST
 from n3c_assets.acedb.store.transactions import transactions_for
 
 
-class Editor:
-    def __init__(self, database: Database, mint: Mint, text: str, first_line: int, session: str):
-        self._database, self._mint = database, mint
-        self._reader = Reader(database.schema, text, first_line, session)
-        self._script = read_script(self._reader)
-        stamps = {stamp for passage in self._script for stamp in passage.stamps()}
-        self._txs = transactions_for(database, {session, *stamps})
-        self.workspace = Workspace(database)
-        self._operations = Operations(self.workspace, self._txs[session])
-        self._known_labels = len(mint.minted)
-        self._names = {object_key(*name): name for p in self._script for name in p.names()}
+class Text(NamedTuple):
+    """Whole paragraphs of a file. The texts of one file have one session."""
 
-    def apply(self) -> Tally:
+    text: str
+    first_line: int
+    session: str
+
+
+class Editor:
+    """Texts that follow each other share a workspace, and so its queries and its files."""
+
+    def __init__(self, database: Database, mint: Mint, texts: list[Text]) -> None:
+        self._database, self._mint = database, mint
+        self._sessions = [text.session for text in texts]
+        self._readers = [Reader(database.schema, *text) for text in texts]
+        self._scripts = list(map(read_script, self._readers))
+        self._passages = [passage for script in self._scripts for passage in script]
+        stamps = {stamp for passage in self._passages for stamp in passage.stamps()}
+        self._txs = transactions_for(database, {*self._sessions, *stamps})
+        self.workspace = Workspace(database)
+        self._operations = Operations(self.workspace)
+        self._temp_ids: list[Any] = []
+
+    def apply(self) -> list[Tally]:
         self._load_ahead()
-        tally = self._reader.tally
-        for passage in self._script:
-            try:
-                subject = self._heading(passage)
-            except LineError as error:
-                for line in (passage.first, *(s.line for s in passage.statements if s.line[1])):
-                    self._reader.refuse(line, error)
-                continue
-            tally.stored += passage.first[1]
-            for statement in passage.statements:
-                try:
-                    if subject:
-                        self._statement(subject, statement)
-                    tally.stored += statement.line[1]
-                except LineError as error:
-                    self._reader.refuse(statement.line, error)
-        return tally
+        mint, find = self._mint, self.workspace.find
+        for session, reader, script in zip(
+            self._sessions, self._readers, self._scripts, strict=True
+        ):
+            names = {name for passage in script for name in passage.names()}
+            mint.open(session, names)
+            self._operations.now, known = self._txs[session], len(mint.minted)
+            for passage in script:
+                self._passage(reader, passage)
+            for minted in mint.minted[known:]:
+                if row := find((minted.model, minted.name)):
+                    self._temp_ids += (minted.temp_id, row.entity)
+            mint.close(self._txs[session], filter(find, names))
+        return [reader.tally for reader in self._readers]
 
     def save(self) -> None:
-        rows: list[Any] = []
-        known = self._known_labels
-        for number, (label, model, name) in enumerate(self._mint.minted[known:], known):
-            if row := self.workspace.find((model, name)):
-                rows += (f"{self._mint.basis_t}:{label or f'#{number}'}", row.entity)
-        self._database.append_rows("_temp_allocations", rows)
-        self._database.counts += Counts(allocated=len(rows) // 2)
+        self._database.append_rows("_temp_allocations", self._temp_ids)
+        self._database.counts += Counts(allocated=len(self._temp_ids) // 2)
         self.workspace.save(self._operations.logged, self._operations.added)
+
+    def _passage(self, reader: Reader, passage: Passage) -> None:
+        try:
+            subject = self._heading(passage)
+        except LineError as error:
+            for line in (passage.first, *(s.line for s in passage.statements if s.line[1])):
+                reader.refuse(line, error)
+            return
+        reader.tally.stored += passage.first[1]
+        for statement in passage.statements:
+            try:
+                if subject:
+                    self._statement(subject, statement)
+                reader.tally.stored += statement.line[1]
+            except LineError as error:
+                reader.refuse(statement.line, error)
 
     def _load_ahead(self) -> None:
         """Fetch in a few queries what the lines would otherwise ask for one by one."""
         workspace = self.workspace
-        workspace.look_up(self._names.values())
+        workspace.look_up({name for passage in self._passages for name in passage.names()})
         objects: list[Name] = []
         searches: list[tuple[Name, Attribute | None]] = []
-        for _, heading, statements in self._script:
+        for _, heading, statements in self._passages:
             subjects = [(heading.model, name) for name in heading.names]
             objects += subjects
             searches += [(subject, None) for subject in subjects if heading.edit]
             for first in (statement.steps[0] for statement in statements if statement.steps):
                 searches += _links_at_stake(subjects[0], first)
                 attribute = first.attribute
-                is_linked = attribute.owner or attribute.mirror or attribute.displaced_at_target
+                is_linked = attribute.owner or attribute.displaced_at_target
                 objects += [v for v in first.values[:1] if is_linked and not isinstance(v, str)]
+            mirrored = (s for line in statements for s in line.steps if s.attribute.has_mirror)
+            objects += [v for step in mirrored for v in step.values if not isinstance(v, str)]
         workspace.load(row.entity for row in map(workspace.find, objects) if row)
         found = ((workspace.find(name), attribute) for name, attribute in searches)
         workspace.load_referrers((row.entity, attribute) for row, attribute in found if row)
@@ -147,9 +168,7 @@ class Editor:
         if not name[1].startswith(ALLOCATING):
             return name
         known = len(self._mint.minted)
-        real = self._mint.real_name(
-            name, is_header=is_header, is_taken=lambda new: object_key(*new) in self._names
-        )
+        real = self._mint.real_name(name, is_header=is_header)
         if len(self._mint.minted) > known:
             self.workspace.assume_new(real)
         return real

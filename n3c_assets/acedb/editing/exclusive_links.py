@@ -4,7 +4,7 @@ from n3c_assets.acedb.editing.operations import Operations
 from n3c_assets.acedb.editing.workspace import Workspace
 from n3c_assets.acedb.rows import LINK
 from n3c_assets.acedb.store.database import Database
-from n3c_assets.acedb.store.tables import OPEN, as_of
+from n3c_assets.acedb.store.tables import as_of
 from n3c_assets.core.sql import literals
 
 _BATCH_LINKS = 20_000
@@ -13,7 +13,7 @@ _BATCH_LINKS = 20_000
 def end_displaced_links(database: Database) -> None:
     """Where several objects claim a target that takes one, each gives way to the next in time."""
     owners = {
-        (attribute.slots[0].attribute if attribute.is_component else attribute.name): attribute
+        attribute.link_name: attribute
         for attribute in database.schema.attributes.values()
         if attribute.inbound and attribute.inbound.is_single
     }
@@ -28,7 +28,7 @@ def end_displaced_links(database: Database) -> None:
         batch = displaced[start : start + _BATCH_LINKS]
         workspace = Workspace(database)
         workspace.load(owner for owner, *_ in batch)
-        operations = Operations(workspace, OPEN)
+        operations = Operations(workspace)
         for owner, name, target, until in batch:
             for link in workspace.holder(owner).live(owners[name], [target]):
                 operations.end(link, until)

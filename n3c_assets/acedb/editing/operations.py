@@ -24,9 +24,10 @@ class Resolved(NamedTuple):
 
 
 class Operations:
-    def __init__(self, workspace: Workspace, now: int) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._now = now
+        # The transaction of the lines that have no stamp.
+        self.now = OPEN
         self._ended: list[Entry] = []
         # The facts that lines stated, and those of them that were new.
         self.logged = self.added = 0
@@ -58,7 +59,7 @@ class Operations:
         for entry in found:
             self.end(entry)
         for parent in (entry.parent for entry in found if comment is None):
-            while isinstance(parent, Entry) and not parent.live_entries():
+            while isinstance(parent, Entry) and parent.is_empty:
                 self.end(parent)
                 parent = parent.parent
         self.settle()
@@ -94,17 +95,17 @@ class Operations:
                 self.end(entry)
                 is_alone = at and not entry.parent.live(entry.attribute, entry.values[:at])
                 if is_alone and entry.attribute is not COMMENT:
-                    kept = copied(entry, entry.parent, self._now)
+                    kept = copied(entry, entry.parent, self.now)
                     kept.values, kept.txs = kept.values[:at], kept.txs[:at]
                     self._put(kept)
         for name in workspace.names[row.entity]:
             if name.until == OPEN:
-                workspace.end_name(name, self._now)
+                workspace.end_name(name, self.now)
         self.settle()
 
     def rename(self, row: NameRow, name: Name, *, keeps_alias: bool) -> None:
         """Give an object a new name or, if another has it, fuse it into that one."""
-        workspace, now = self._workspace, self._now
+        workspace, now = self._workspace, self.now
         other = workspace.find(name)
         if other is row and row.name == name[1]:
             return
@@ -128,7 +129,7 @@ class Operations:
 
     def end(self, entry: Entry, tx: int | None = None) -> None:
         if entry.until == OPEN:
-            entry.end(self._now if tx is None else tx, self._ended)
+            entry.end(self.now if tx is None else tx, self._ended)
 
     def settle(self) -> None:
         """Follow up on the entries that have ended."""
@@ -136,16 +137,12 @@ class Operations:
             ended, self._ended = self._ended, []
             for entry in ended:
                 tidy_after(entry, self._ended)
-            links = [e for e in ended if e.attribute.mirror and e.values]
-            self._workspace.load(int(link.values[0]) for link in links)
-            for link in links:
-                attribute, parent = link.attribute, link.parent
-                is_gone = not isinstance(parent, Entry) and not parent.live(
-                    attribute, link.values[:1]
-                )
-                if attribute.mirror and is_gone:
-                    other = self._workspace.holder(int(link.values[0]))
-                    for opposite in other.live(attribute.mirror, [parent.entity]):
+            links = [(entry, *end[:2]) for entry in ended for end in entry.mirrored()]
+            self._workspace.load(target for _, _, target in links)
+            for link, mirror, target in links:
+                subject = link.subject.entity
+                if not self._workspace.is_mirrored(mirror, target, subject):
+                    for opposite in self._workspace.holder(target).live(mirror, [subject]):
                         self.end(opposite, link.until)
 
     def _add_step(self, holder: Holder, step: Resolved, origin: int) -> Entry:
@@ -176,8 +173,10 @@ class Operations:
         return self._move(locatable, locatable.parent, locatable.values)
 
     def _put(self, new: Entry) -> Entry:
-        kept = add_in_order(new, self._now, self._ended)
+        kept = add_in_order(new, self.now, self._ended)
         self._workspace.note(kept)
+        for mirror, far, since in new.mirrored():
+            self._reflect(new, mirror, self._workspace.holder(far), since)
         if isinstance(new.parent, Entry):
             return kept
         attribute, entity, tx = new.attribute, new.parent.entity, new.txs[0]
@@ -188,20 +187,22 @@ class Operations:
                 e for end in attribute.displaced_at_target for e in self._seen_from(target, end)
             )
             losers += [e for e in links if (e.parent, e.attribute) != (new.parent, attribute)]
-        elif attribute.mirror and isinstance(target, int):
-            other = self._workspace.holder(target)
-            if not other.live(attribute.mirror, [entity]):
-                opposite = replace(copied(new, other, tx), attribute=attribute.mirror)
-                opposite.values, opposite.txs, opposite.origin = [entity], [tx], FOREIGN
-                self._workspace.note(add_in_order(opposite, self._now, self._ended))
         for loser in losers:
-            self.end(loser, tx if tx >= loser.txs[0] else self._now)
+            self.end(loser, tx if tx >= loser.txs[0] else self.now)
         return kept
+
+    def _reflect(self, new: Entry, mirror: Attribute, other: Holder, tx: int) -> None:
+        subject = new.subject.entity
+        leads_back = mirror.slots[0].target is self._workspace.name_of(subject).model
+        if leads_back and not other.live(mirror, [subject]):
+            opposite = replace(copied(new, other, tx), attribute=mirror)
+            opposite.values, opposite.txs, opposite.origin = [subject], [tx], FOREIGN
+            self._workspace.note(add_in_order(opposite, self.now, self._ended))
 
     def _move(self, entry: Entry, parent: Holder, values: list[Value]) -> Entry:
         """End an entry, and state it again with its hashes, elsewhere or with other values."""
         below = _snapshot(entry)
-        copy = copied(entry, parent, self._now)
+        copy = copied(entry, parent, self.now)
         copy.values = list(values)
         if parent is not entry.parent:
             copy.position = next(self._workspace.ids)
@@ -212,7 +213,7 @@ class Operations:
 
     def _restore(self, snapshot: "Snapshot", parent: Holder) -> None:
         for entry, below in snapshot:
-            self._restore(below, self._put(copied(entry, parent, self._now)))
+            self._restore(below, self._put(copied(entry, parent, self.now)))
 
     def _fuse(self, loser: int, winner: int) -> None:
         """Move one object's data into another, which keeps its own wherever a UNIQUE says so."""
@@ -226,7 +227,7 @@ class Operations:
                     self._move(entry, entry.parent, values)
         target = workspace.holder(winner)
         for entry in sorted(workspace.holder(loser).live_entries(), key=lambda e: e.order):
-            if entry.until == OPEN and has_rival(copied(entry, target, self._now)):
+            if entry.until == OPEN and has_rival(copied(entry, target, self.now)):
                 self.end(entry)
             elif entry.until == OPEN:
                 self._move(entry, target, entry.values)

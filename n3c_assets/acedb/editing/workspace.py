@@ -47,6 +47,8 @@ class Workspace:
         # The entries in memory that refer to each object, and the searches made for more.
         self._mentions: dict[int, dict[Entry, None]] = defaultdict(dict)
         self._searched: set[tuple[int, Attribute | None]] = set()
+        # By a mirror, the object that has it and the object that it names: the entries behind it.
+        self._mirrored: dict[tuple[Attribute, int, int], list[Entry]] = defaultdict(list)
         self._created: set[int] = set()
 
     def look_up(self, names: Iterable[Name]) -> None:
@@ -89,17 +91,19 @@ class Workspace:
         self._searched |= missing
         anyhow = {target for target, attribute in missing if attribute is None}
         owners = self._rows("object", "_facts", "ref", anyhow)
-        names = {a.slots[0].attribute if a.is_component else a.name for _, a in missing if a}
+        names = {a.link_name for _, a in missing if a}
         table = f"(FROM _facts WHERE attribute IN ({literals(names)}))"
         owners += self._rows("object", table, "ref", {target for target, a in missing if a})
         self.load(owner for (owner,) in owners)
 
     def load_linked(self, entities: Iterable[int]) -> None:
         """Load the far ends of these objects' links, which a fusion or a deletion will look at."""
-        entries = [e for entity in entities for e in self.holder(entity).live_entries()]
+        below = (entry for entity in entities for entry in descendants(self.holder(entity)))
+        entries = [entry for entry in below if entry.until == OPEN]
         links = [(e.attribute, e.values[0]) for e in entries if e.values]
         ends = [(attribute, target) for attribute, target in links if isinstance(target, int)]
-        self.load(target for a, target in ends if a.mirror or a.displaced_at_target)
+        self.load(target for a, target in ends if a.displaced_at_target)
+        self.load(target for entry in entries for _, target, _ in entry.mirrored())
         self.load_referrers(
             (t, end.owner) for a, t in ends for end in a.displaced_at_target if end.owner
         )
@@ -147,6 +151,12 @@ class Workspace:
         for value in entry.values:
             if isinstance(value, int):
                 self._mentions[value][entry] = None
+        for mirror, target, _ in entry.mirrored():
+            self._mirrored[mirror, target, entry.subject.entity].append(entry)
+
+    def is_mirrored(self, mirror: Attribute, target: int, subject: int) -> bool:
+        """Whether a current entry of the subject, which is loaded, fills this end of an XREF."""
+        return any(entry.until == OPEN for entry in self._mirrored[mirror, target, subject])
 
     def mentions(self, target: int, attribute: Attribute | None = None) -> list[Entry]:
         """The current entries that refer to an object; or its links by one attribute."""

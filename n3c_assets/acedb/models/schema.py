@@ -21,6 +21,8 @@ class Slot:
     default: str | None = None
     xref: str = ""
     xref_tag: str = ""
+    # The other end of an XREF whose ends are stored apart.
+    mirror: "Attribute | None" = None
 
 
 @dataclass(slots=True, eq=False)
@@ -49,8 +51,8 @@ class Attribute:
     # The two ends of an XREF that is stored once, by its owner.
     owner: "Attribute | None" = None
     inbound: "Attribute | None" = None
-    # The other end of an XREF whose ends are stored apart.
-    mirror: "Attribute | None" = None
+    # Whether one of its values has a mirror.
+    has_mirror: bool = False
     is_ignored: bool = False
     # How many leading values tell apart entries that can stand side by side.
     key_length: int = 0
@@ -71,6 +73,11 @@ class Attribute:
         return self.slots[min(position, len(self.slots) - 1)]
 
     @property
+    def link_name(self) -> str:
+        """The name of the facts that hold its first value."""
+        return self.slots[0].attribute if self.is_component else self.name
+
+    @property
     def is_single(self) -> bool:
         return all(slot.unique for slot in self.slots) and (
             not self.choices or all(":" not in choice for choice in self.choices)
@@ -88,6 +95,15 @@ class Attribute:
             slots = self.choices[str(values[0])].slots
             return slots[min(len(values), len(slots)) - 1]
         return self.slot(len(values))
+
+    def mirrors(self, values: Sequence[Value]) -> list[tuple[int, "Attribute"]]:
+        """The positions of those values that have a mirror, each with it."""
+        slots = (self.slot_after(values[:at]) for at in range(len(values) * self.has_mirror))
+        return [(at, slot.mirror) for at, slot in enumerate(slots) if slot.mirror]
+
+    @property
+    def all_slots(self) -> list[Slot]:
+        return [*self.slots, *(slot for tag in self.choices.values() for slot in tag.slots)]
 
     def excludes(self, one: Value, other: Value) -> bool:
         """Whether two different values of a UNIQUE first slot cannot stand side by side."""

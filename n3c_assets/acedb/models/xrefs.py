@@ -1,11 +1,13 @@
 """Pairing the two ends of each XREF, so that a link is stored once."""
 
-from n3c_assets.acedb.models.schema import Attribute, Schema
+from n3c_assets.acedb.models.schema import Attribute, Model, Schema, Slot
+
+_OUTBOUND = ("XREF", "OUTXREF", "YESXREF")
 
 
 def pair_xrefs(schema: Schema) -> None:
     ends = {
-        attribute: _other_end(attribute)
+        attribute: _other_end(attribute.slots[0], model)
         for model in schema.classes
         for attribute in model.attributes
         if attribute.slots and attribute.slots[0].xref
@@ -23,16 +25,23 @@ def pair_xrefs(schema: Schema) -> None:
             end.owner or end.inbound or end.is_ignored for end in (attribute, other)
         ):
             # Where three tags name each other in turn, each line stays as it was written.
-            attribute.mirror = other if ends.get(other) in (None, attribute) else None
+            attribute.slots[0].mirror = other if ends.get(other) in (None, attribute) else None
+    paired = {attribute.slots[0] for attribute, other in ends.items() if other}
+    for attribute in schema.attributes.values():
+        # An XREF in a hash or in a later value fills its other end, which cannot name it in turn.
+        for slot in attribute.all_slots:
+            if slot.xref in _OUTBOUND and slot not in paired:
+                other = _other_end(slot)
+                is_free = other and not (ends.get(other) or other.inbound or other.is_ignored)
+                slot.mirror = other if is_free else None
+        attribute.has_mirror = any(slot.mirror for slot in attribute.all_slots)
 
 
-def _other_end(attribute: Attribute) -> Attribute | None:
-    """The attribute that an XREF names, if its first value leads back."""
-    slot = attribute.slots[0]
-    candidates = slot.target.attributes if slot.target else []
-    for other in candidates:
-        leads_back = other.slots and other.slots[0].target is attribute.model
-        if leads_back and other.tags[-1].lower() == slot.xref_tag.lower():
+def _other_end(slot: Slot, home: Model | None = None) -> Attribute | None:
+    """The attribute that an XREF names, if its first value leads back: to `home`, or anywhere."""
+    for other in slot.target.attributes if slot.target else []:
+        back = other.slots[0].target if other.slots else None
+        if back and home in (back, None) and other.tags[-1].lower() == slot.xref_tag.lower():
             return other
     return None
 

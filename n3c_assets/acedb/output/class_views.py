@@ -32,11 +32,7 @@ def tagged(model: Model, attributes: Sequence[Attribute], only: str = "") -> str
     `only` is a query for the entities wanted.
     """
     own = [a.name for a in attributes] + [s.attribute for a in attributes for s in a.slots]
-    inbound = {
-        (a.owner.slots[0].attribute if a.owner.is_component else a.owner.name): a.name
-        for a in attributes
-        if a.owner
-    }
+    inbound = {a.owner.link_name: a.name for a in attributes if a.owner}
     prefixes = (f"starts_with(attribute, {literal(model.namespace + sign)})" for sign in "/.")
     is_own = f"attribute IN ({literals(['', *own])})" if only else " OR ".join(prefixes)
     return f"""(WITH names AS NOT MATERIALIZED {named()},

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from n3c_assets.acedb.models import Model
 from n3c_assets.acedb.output.rendering import Renderer
 from n3c_assets.acedb.reading.sources import WORK
 from n3c_assets.acedb.reading.syntax import LONGTEXT_END, quote
 from n3c_assets.acedb.rows import LINK, OWN, write_rows
-from n3c_assets.acedb.store.database import Database, State, open_database
+from n3c_assets.acedb.store.database import Database, Models, open_database
 from n3c_assets.acedb.store.objects import LOADED, assemble
 from n3c_assets.acedb.store.tables import ALIAS, OPEN, as_of, named
 from n3c_assets.acedb.store.transactions import last_transaction_at
@@ -23,63 +24,75 @@ _LINE_COLUMNS = {**dict.fromkeys(("entity", "tag", "position", "row"), "BIGINT")
 
 
 class _Batch(Record):
-    state: State
-    tables: dict[str, Table]
-    tx: int | None
+    models: Models
+    # Facts with the names and stamps that their lines need, in the order of their objects.
+    facts: Table
     # The first and last object.
     objects: tuple[int, int]
 
 
 def export(project: Project, time: str = "", classes: tuple[str, ...] = ()) -> Iterator[str]:
     """The text of the dump, in pieces."""
-    tx = last_transaction_at(time) if time else None
+    tx, lake = last_transaction_at(time) if time else None, project.lake
     with open_database(project) as database:
-        wanted = _class_names(database, classes)
-        ranges = database.object_ranges("_facts")
-        state, tables = database.state, database.tables
-        batches = [_Batch(state=state, tables=tables, tx=tx, objects=ends) for ends in ranges]
-        files = run_tasks(project, _render, batches, label="Exporting", python_bound=True)
+        shown = _find_classes(database, classes)
+        wanted = literals(model.name for model in shown)
+        query = _named_facts(tx, _bearing_on(shown) if classes else "true")
+        facts = lake.write_table(database.connection, WORK, query, ordered=True)
+        files: list[StoredFile] = []
         try:
-            lines = project.lake.scan(Table(columns=_LINE_COLUMNS, files=tuple(files)))
+            ranges = database.object_ranges(lake.scan(facts))
+            batches = [_Batch(models=database.state.models, facts=facts, objects=r) for r in ranges]
+            files = run_tasks(project, _render, batches, label="Exporting", python_bound=True)
+            lines = lake.scan(Table(columns=_LINE_COLUMNS, files=tuple(files)))
             yield from _paragraphs(database, lines, tx, wanted)
             yield from _aliases(database, tx, wanted)
         finally:
-            project.lake.discard(files)
+            lake.discard([*facts.files, *files])
 
 
-def _class_names(database: Database, classes: tuple[str, ...]) -> str:
-    names = {model.name.lower(): model.name for model in database.schema.classes}
-    for name in classes:
-        if name.lower() not in names:
-            hint = nearest(name, names.values())
+def _find_classes(database: Database, names: tuple[str, ...]) -> list[Model]:
+    schema = database.schema
+    for name in names:
+        if not schema.find_class(name):
+            hint = nearest(name, [model.name for model in schema.classes])
             raise InputError(f"The models have no class {name}{hint}.", "Check its spelling.")
-    return literals([names[name.lower()] for name in classes] or names.values())
+    return [schema.models[name.lower()] for name in names] or schema.classes
+
+
+def _bearing_on(models: list[Model]) -> str:
+    """A condition for these classes' objects, and those that own a link which they show."""
+    links = literals(["", *(a.owner.link_name for m in models for a in m.attributes if a.owner)])
+    return f"""o.class IN ({literals(model.name for model in models)})
+        OR object IN (SELECT object FROM _facts WHERE attribute IN ({links}))"""
+
+
+def _named_facts(tx: int | None, condition: str) -> str:
+    return f"""SELECT f.*, {OPEN} AS until, o.name AS object_name, r.name AS ref_name, stamp
+        FROM {as_of("_facts", tx)} f JOIN {named(tx)} o ON o.entity = object
+        LEFT JOIN {named(tx)} r ON r.entity = ref JOIN transactions t ON t.tx = f.tx
+        WHERE (slot = {LINK} OR ref IS NULL OR r.name NOT NULL) AND ({condition}) ORDER BY object"""
 
 
 @collector_paused()
 def _render(project: Project, batch: _Batch) -> StoredFile:
+    lake, schema = project.lake, batch.models.schema_in(project.lake)
+    part = "FROM {} WHERE object BETWEEN {} AND {}".format(lake.scan(batch.facts), *batch.objects)
     with project.connect() as connection:
-        database = Database(project, connection, batch.tables, batch.state)
-        within = "(FROM _facts WHERE object BETWEEN {} AND {})".format(*batch.objects)
-        connection.execute(
-            f"CREATE TABLE part AS SELECT *, {OPEN} AS until FROM {as_of(within, batch.tx)}"
+        names, stamps, rows = (
+            connection.execute(query).fetchall()
+            for query in (
+                f"SELECT object, object_name {part} UNION SELECT ref, ref_name {part}",
+                f"""SELECT DISTINCT tx, ' -O "' || stamp || '"' {part}""",
+                f"SELECT {LOADED} {part} ORDER BY fact",
+            )
         )
-        names = dict(
-            database.rows(f"""SELECT entity, name FROM {named(batch.tx)}
-                WHERE entity IN (SELECT object FROM part UNION SELECT ref FROM part)""")
-        )
-        stamps = dict(
-            database.rows("""SELECT tx, ' -O "' || stamp || '"' FROM transactions
-                SEMI JOIN part USING (tx)""")
-        )
-        rows = database.rows(f"""SELECT {LOADED} FROM part WHERE slot = {LINK} OR ref IS NULL
-            OR ref IN (SELECT entity FROM {named(batch.tx)}) ORDER BY fact""")
-    renderer = Renderer(database.schema, names.__getitem__, stamps)
+    renderer = Renderer(schema, dict(names).__getitem__, dict(stamps))
     flat: list[Any] = []
-    for entity, holder in assemble(database.schema, rows).items():
-        for line in renderer.lines(holder) if entity in names else ():
+    for holder in assemble(schema, rows).values():
+        for line in renderer.lines(holder):
             flat += (*line[:3], len(flat), line.text)
-    return write_rows(project.lake, WORK, _LINE_COLUMNS, flat)
+    return write_rows(lake, WORK, _LINE_COLUMNS, flat)
 
 
 def _paragraphs(database: Database, lines: str, tx: int | None, classes: str) -> Iterator[str]:

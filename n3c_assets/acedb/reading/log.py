@@ -107,13 +107,10 @@ class FactLog:
             if target and attribute.owner:
                 owners, origin = self._keys_of(target, others), FOREIGN
                 steps[0] = Step(attribute.owner, [(model, names)], stamps)
-            elif target and attribute.mirror:
-                far = self._keys_of(target, others)
-                self._step(
-                    lines, far, far, Step(attribute.mirror, [(model, names)], stamps[:1]), FOREIGN
-                )
         entities = parents = owners
         for step in steps:
+            if origin == OWN and step.attribute.has_mirror:
+                self._mirror(lines, model, names, step)
             parents, entities = entities, self._step(lines, owners, entities, step, origin)
         if content.comment:
             texts, dates = content.comment
@@ -121,6 +118,13 @@ class FactLog:
             if steps:
                 values += [(None, [steps[-1].attribute.name] * len(lines)), *steps[-1].values]
             self._step(lines, owners, parents, Step(COMMENT, values, [dates] * len(values)), origin)
+
+    def _mirror(self, lines: list[int], model: Model, names: Column, step: Step) -> None:
+        for at, mirror in step.attribute.mirrors([column[0] for _, column in step.values]):
+            if mirror.slots[0].target is model:
+                far = self._keys_of(mirror.model, step.values[at][1])
+                opposite = Step(mirror, [(model, names)], [step.stamps[at]])
+                self._step(lines, far, far, opposite, FOREIGN)
 
     def _step(
         self, lines: list[int], owners: list[bytes], entities: list[bytes], step: Step, origin: int

@@ -60,7 +60,7 @@ def find_files(paths: Sequence[Path]) -> list[Path]:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[IO[str]]:
+def _open_text(path: Path) -> Iterator[IO[str]]:
     """A file, plain or gzipped. Bytes that are not text are kept as stand-ins."""
     try:
         with path.open("rb") as file:
@@ -75,7 +75,7 @@ def open_text(path: Path) -> Iterator[IO[str]]:
 
 
 def read_text(path: Path, limit: int) -> str:
-    with open_text(path) as file:
+    with _open_text(path) as file:
         text = file.read(limit + 1)
     if len(text) > limit:
         raise InputError(f"{path} is over the limit of {limit:,} characters.", "Check the path.")
@@ -103,7 +103,7 @@ def chunk_text(lake: Lake, chunk: Chunk) -> str:
 
 def _pieces(path: Path) -> Iterator[str]:
     limit = max(_SMALL_CHARACTERS, MOST_INFLATION * path.stat().st_size)
-    with open_text(path) as file:
+    with _open_text(path) as file:
         pending = file.read(CHUNK_CHARACTERS).removeprefix("\ufeff")
         total = len(pending)
         while True:

@@ -132,7 +132,8 @@ def _find_intricate(database: Database) -> None:
 
 def _two_ended(database: Database) -> str:
     attributes = database.schema.attributes.values()
-    return literals(["", *(a.name for a in attributes if a.inbound or a.mirror)])
+    mirrors = (slot.mirror.name for a in attributes for slot in a.all_slots if slot.mirror)
+    return literals(["", *(a.name for a in attributes if a.inbound), *mirrors])
 
 
 def _write_simple(database: Database) -> None:

@@ -40,6 +40,10 @@ class Holder:
     def live_entries(self) -> list["Entry"]:
         return [entry for entry in self.entries() if entry.until == OPEN]
 
+    @property
+    def is_empty(self) -> bool:
+        return not any(group.node() for group in self.groups.values())
+
     def live(self, attribute: Attribute, values: Sequence[Value] = ()) -> list["Entry"]:
         """The current entries whose values start with these."""
         group = self.groups.get(attribute)
@@ -70,6 +74,19 @@ class Entry(Holder):
     @property
     def key(self) -> list[Value]:
         return self.values[: self.attribute.key_length]
+
+    @property
+    def subject(self) -> Holder:
+        """The object that holds it."""
+        return self.parent.subject if isinstance(self.parent, Entry) else self.parent
+
+    def mirrored(self) -> list[tuple[Attribute, int, int]]:
+        """For each value with a mirror: that tag, the object that has it, and the transaction."""
+        is_at_far_end = isinstance(self.parent, Entry) and not self.origin & OWN
+        if is_at_far_end or not self.attribute.has_mirror:
+            return []
+        mirrors = self.attribute.mirrors(self.values)
+        return [(mirror, int(self.values[at]), self.txs[at]) for at, mirror in mirrors]
 
     def end(self, tx: int, ended: list["Entry"]) -> None:
         if tx >= self.until:
