@@ -24,6 +24,8 @@ from n3c_assets.search.schema import IndexSchema, index_schema
 from n3c_assets.search.sources.opening import Source
 
 PageT = TypeVar("PageT")
+# Each share scans the whole source, so on one machine more would make the time quadratic.
+_MOST_LOCAL_SHARES = 8
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,7 @@ def build_tables(project: Project, source: Source, dataset: str) -> Contents:
         plan = source.compile(project, connection)
         with source.for_tasks(project, plan) as (portable, rows):
             count = rows // project.compute.task_rows + 1
+            count = count if project.cluster else min(count, _MOST_LOCAL_SHARES)
             tasks = [_Task(portable, dataset, Share(n + 1, count)) for n in range(count)]
             shares = run_tasks(project, _build_share, tasks, label="Building indices")
     tables = {}

@@ -134,6 +134,43 @@ def test_dumps_as_people_save_them(project, commons, tmp_path):
     assert build(project, gen3_recipe(commons), tmp_path / "saved")[0] == clean
 
 
+def test_dumps_in_other_formats(project, commons, postgres, sheepdog, tmp_path):
+    tables, odd = commons / "tables", json.dumps('a\\n;\t"é"\n')
+    sheepdog.execute("UPDATE node_visit SET _props = jsonb_set(_props, '{kind}', %s)", [odd])
+    recipe = gen3_recipe(commons, source=postgres.url(sheepdog.info.dbname))
+    clean, _ = build(project, recipe, tmp_path / "clean")
+    formats = {
+        "node_visit.txt": ("FORMAT text", "{}", "utf-8"),
+        "node_sample.csv": ("FORMAT csv, DELIMITER ';'", "{};;;;\n", "utf-16"),
+        "node_subject.tsv": ("FORMAT csv, DELIMITER '\t', HEADER", "Subjects\n\n{}", "utf-8"),
+    }
+    for name, (options, frame, encoding) in formats.items():
+        (tables / name).with_suffix(".csv").unlink()
+        with sheepdog.cursor().copy(f"COPY {name[:-4]} TO STDOUT ({options})") as rows:
+            (tables / name).write_text(frame.format(b"".join(rows).decode()), encoding=encoding)
+    assert build(project, gen3_recipe(commons), tmp_path / "saved")[0] == clean
+    assert clean["commons_subject"].documents[0]["last_kind"] == json.loads(odd)
+
+
+def test_props_that_differ_only_in_case_stay_apart(project, commons, tmp_path):
+    for name, old, new in [
+        ("schema.json", '"sex"', '"Age"'),
+        ("tables/node_subject.csv", '"sex"', '"Age"'),
+        ("etlMapping.yaml", "name: sex", "name: sex\n        src: Age"),
+    ]:
+        (commons / name).write_text((commons / name).read_text().replace(old, new))
+    documents = build(project, gen3_recipe(commons), tmp_path)[0]["commons_subject"].documents
+    assert {document["sex"] for document in documents} == {"Female", "Male", "unknown"}
+    assert all(document["age"] >= 18 for document in documents)
+
+
+def test_a_dump_that_is_cut_short_is_refused(project, commons, tmp_path):
+    visits = commons / "tables" / "node_visit.csv"
+    visits.write_bytes(gzip.compress(visits.read_bytes())[:-100])
+    with pytest.raises(InputError, match=r"node_visit: .* cut short"):
+        build(project, gen3_recipe(commons), tmp_path / "out")
+
+
 def test_a_value_of_another_type_is_left_out_and_counted(project, commons, tmp_path):
     with (commons / "tables" / "node_visit.csv").open("a") as table:
         table.write(',,,"{""day"": 1.5, ""bmi"": ""NaN""}",odd\n')
@@ -148,8 +185,10 @@ def test_a_value_of_another_type_is_left_out_and_counted(project, commons, tmp_p
     ("file", "text", "cause"),
     [
         ("tables/node_visit.csv", None, "lacks 1 table of the dictionary: node_visit"),
-        ("tables/node_visit.csv", ',,,"{private",v1\n', "node_visit cannot be read"),
-        ("tables/node_visit.csv", "private,v1\n", "node_visit cannot be read at row 1"),
+        ("tables/node_visit.csv", ',,,"{private",v1\n', "node_visit cannot be read: .* not JSON"),
+        ("tables/node_visit.csv", "private,v1\n", "node_visit cannot be read at row 1: .* too few"),
+        ("tables/node_visit.csv.gz", "x", "dumps of one table"),
+        ("tables/edge_visitbelongstosubject.csv", ",,,,a,b\n,,,,a,b\n", "repeats or lacks 1 link"),
         ("tables/node_visit.csv", ",,,{},v1\n,,,{},v1\n", "node_visit repeats"),
         ("tables/node_visit.csv", f",,,{'字' * 200},v1\n", "node_visit cannot be read"),
         ("schema.json", '{"case.yaml": {}}', "not a Gen3 schema.json: 'id' is missing"),

@@ -68,7 +68,9 @@ def test_filters(subjects, rule, kept):
 def test_user_yaml_beside_the_mapping_overrides_resource_paths(subjects, tmp_path):
     (tmp_path / "user.yaml").write_text("""
       users:
-        someone: {projects: [{auth_id: p1, resource: /lost}, {auth_id: p-2, resource: /it's}]}
+        nobody: {projects: null}
+        someone:
+          <<: {projects: [{auth_id: p1, resource: /lost}, {auth_id: p-2, resource: /it's}]}
       authz: {user_project_to_resource: {p1: /open}}""")
     paths = subjects("props: [{name: auth_resource_path, src: note}]").column("auth_resource_path")
     assert paths == {"s1": "/open", "s2": "/open", "s3": "/open", "s4": "/it's"}
@@ -146,8 +148,9 @@ _DOUBLING = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         ("#" * 4_000_001, "larger than 4 MB"),
         (_HEAD.replace("name: subjects", "name: ../x") + "}", "cannot name an index"),
         (_HEAD + "props: [{name: age}, {name: Age, src: sex}]}", "differ only in case"),
+        (_HEAD + 'filter: {prop: a, op: "=", value: "\\0"}}', "line 2 .* holds a NUL"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_unusable_file_is_refused(build_text, text, cause):
     with pytest.raises(InputError, match=cause):

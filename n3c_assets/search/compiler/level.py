@@ -1,10 +1,20 @@
 """One level of a document, the top or a nested object: its fields, and the SQL that gives them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from n3c_assets.core.sql import identifier
-from n3c_assets.search.compiler.feeds import KEY, OWNER, ROOT, Feed, Reached, Relation, fresh_name
+from n3c_assets.search.compiler.feeds import (
+    KEY,
+    OWNER,
+    ROOT,
+    Derived,
+    Feed,
+    Reached,
+    Relation,
+    fresh_name,
+)
 from n3c_assets.search.graph import Value
 
 # Gives a feed's rows for the documents being assembled, for use after FROM.
@@ -22,24 +32,43 @@ class Group:
     multiplies: bool = False
     name: str = field(default_factory=fresh_name)
     _outputs: dict[str, str] = field(default_factory=dict)
+    # Whether some output takes memory that cannot spill, such as an array.
+    _needs_pages: bool = False
 
-    def output(self, value: Value) -> Value:
+    def output(self, value: Value, *, can_spill: bool = False) -> Value:
+        self._needs_pages |= not can_spill
         return replace(value, sql=self._outputs.setdefault(value.sql, fresh_name()), order="")
 
     def join(self, page: Page) -> str:
-        tags = f"{ROOT}, {OWNER}" if self.anchor else ROOT
         rows = self.rows
-        source = f"({rows.select(page, tags)})" if isinstance(rows, Level) else page(rows)
-        outputs = ", ".join(f"{sql} AS {name}" for sql, name in self._outputs.items())
+        if self._totals:
+            reduced = page(self._totals)
+        elif isinstance(rows, Level):
+            reduced = f"({self._reducing(f'({rows.select(page, self._tags)})')})"
+        else:
+            reduced = f"({self._reducing(page(rows))})"
         owner = f" AND {self.name}.{OWNER} = own.{self.anchor}" if self.anchor else ""
-        return (
-            f"LEFT JOIN (SELECT {tags}, {outputs} FROM {source} GROUP BY ALL) {self.name} "
-            if not self.multiplies
-            else f"LEFT JOIN (SELECT DISTINCT {tags}, {outputs} FROM {source}) {self.name} "
-        ) + f"ON {self.name}.{ROOT} = own.{ROOT}{owner}"
+        return f"LEFT JOIN {reduced} {self.name} ON {self.name}.{ROOT} = own.{ROOT}{owner}"
 
-    def feeds(self) -> Iterator[Relation]:
-        yield from self.rows.feeds() if isinstance(self.rows, Level) else [self.rows]
+    def feeds(self) -> list[Relation]:
+        return self.rows.feeds() if isinstance(self.rows, Level) else [self._totals or self.rows]
+
+    @property
+    def _tags(self) -> str:
+        return f"{ROOT}, {OWNER}" if self.anchor else ROOT
+
+    @cached_property
+    def _totals(self) -> Relation | None:
+        """Counts and extremes are taken as the rows are found, so that those need not be kept."""
+        if self._needs_pages or isinstance(self.rows, Level):
+            return None
+        return Derived(self.rows.needs(), self._reducing(f"({self.rows.query()})"))
+
+    def _reducing(self, rows: str) -> str:
+        outputs = ", ".join(f"{sql} AS {name}" for sql, name in self._outputs.items())
+        if self.multiplies:
+            return f"SELECT DISTINCT {self._tags}, {outputs} FROM {rows}"
+        return f"SELECT {self._tags}, {outputs} FROM {rows} GROUP BY ALL"
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ class Shaper:
         if value.type == "keyword" and (fn == "sum" or (fn in ("min", "max") and not value.order)):
             message = f"{prop.source} is text, so {fn} reads only the values that are numbers."
             self.problems.warn(prop.source, message)
-        result = group.output(reduced(fn, value))
+        result = group.output(reduced(fn, value), can_spill=fn in ("count", "min", "max"))
         if fn in _WHEN_EMPTY:
             result = replace(result, sql=f"coalesce({result.sql}, {_WHEN_EMPTY[fn]})")
         self.add(prop.name, result, group)

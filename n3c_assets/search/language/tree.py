@@ -1,5 +1,6 @@
 """YAML as text, lists and entries that remember their lines."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from n3c_assets.core.text import encoding_of
 
 _LARGEST_FILE_BYTES = 4_000_000
 _DEEPEST_NESTING = 100
-# An alias counts each time that it is used.
+# An alias counts each time that it is used. Without one, a value takes two characters or more.
 _MOST_VALUES = 500_000
 
 
@@ -39,28 +40,29 @@ class Entry(dict[Text, Any]):
     repeated: tuple[Text, ...] = ()
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = _LARGEST_FILE_BYTES) -> str:
     with path.open("rb") as file:
-        data = file.read(_LARGEST_FILE_BYTES + 1)
-    if len(data) > _LARGEST_FILE_BYTES:
-        raise InputError(f"{path} is larger than 4 MB.", "Name a mapping file, or split it.")
+        data = file.read(limit + 1)
+    if len(data) > limit:
+        raise InputError(f"{path} is larger than {limit // 10**6} MB.", "Check the path.")
     return data.decode(encoding_of(data), "replace")
 
 
 def read_tree(text: str, file: str) -> Any:
+    most_values = max(_MOST_VALUES, len(text) // 2)
     try:
         _check_depth(text)
-        return _Unfolding().unfold(yaml.compose(text, yaml.CSafeLoader), 0)
+        return _Unfolding(most_values).unfold(yaml.compose(text, yaml.CSafeLoader), 0)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = f"{file} line {line} is not valid YAML: {error.problem}."
         raise InputError(cause, "Correct it; indent with spaces, not tabs.") from None
     except yaml.YAMLError:
-        raise InputError(f"{file} is not a text file.", "Give a YAML mapping file.") from None
+        raise InputError(f"{file} is not a text file.", "Give a YAML file.") from None
     except OverflowError:
         raise InputError(
             f"{file} nests deeper than {_DEEPEST_NESTING} levels or holds more than "
-            f"{_MOST_VALUES:,} values.",
+            f"{most_values:,} values.",
             "Simplify it, and check that no alias refers to itself.",
         ) from None
 
@@ -75,12 +77,13 @@ def _check_depth(text: str) -> None:
             raise OverflowError
 
 
+@dataclass
 class _Unfolding:
-    values = 0
+    values_left: int
 
     def unfold(self, node: yaml.Node | None, depth: int) -> Any:
-        self.values += 1
-        if self.values > _MOST_VALUES or depth > _DEEPEST_NESTING:
+        self.values_left -= 1
+        if self.values_left < 0 or depth > _DEEPEST_NESTING:
             raise OverflowError
         if node is None or node.tag.endswith(":null"):
             return None
@@ -88,6 +91,8 @@ class _Unfolding:
             return [self.unfold(item, depth + 1) for item in node.value]
         if isinstance(node, yaml.MappingNode):
             return self._entry(node, depth)
+        if "\0" in node.value:
+            raise yaml.MarkedYAMLError(problem="it holds a NUL", problem_mark=node.start_mark)
         return Text(node.value, node.start_mark.line + 1)
 
     def _entry(self, node: yaml.MappingNode, depth: int) -> Entry:
@@ -96,7 +101,7 @@ class _Unfolding:
         typed = set()
         for key, value_node in node.value:
             value = self.unfold(value_node, depth + 1)
-            if not isinstance(key, yaml.ScalarNode):
+            if not isinstance(key, yaml.ScalarNode) or "\0" in key.value:
                 raise yaml.MarkedYAMLError(problem="a key is not text", problem_mark=key.start_mark)
             if key.tag.endswith(":merge"):
                 for merged in value if isinstance(value, list) else [value]:

@@ -1,17 +1,14 @@
 """A Gen3 commons as a graph. Only the tables and props that a mapping reads are loaded."""
 
-import gzip
-import re
+import json
+from collections import Counter
 from collections.abc import Mapping
-from pathlib import Path
 
-import duckdb
-
-from n3c_assets.core.engine import Connection
+from n3c_assets.core.engine import Connection, scalar
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.findings import Finding
 from n3c_assets.core.lake import Lake
-from n3c_assets.core.sql import file_literal, identifier, literal, literals
+from n3c_assets.core.sql import identifier, literal, literals
 from n3c_assets.core.text import counted
 from n3c_assets.search.compiler.values import as_finite_number, each
 from n3c_assets.search.graph import Edges, FieldType, Graph, Value
@@ -22,11 +19,8 @@ from n3c_assets.search.sources.dictionary import (
     Dictionary,
     node_table,
 )
+from n3c_assets.search.sources.dumps import dumped_rows
 from n3c_assets.search.sources.sheepdog import Tables
-
-_SHARED_COLUMNS = ("created", "acl", "_sysan", "_props")
-_LONGEST_ROW_BYTES = 16_000_000
-_LONGEST_HEADER_BYTES = 1_000
 
 
 class Gen3Graph(Graph):
@@ -64,14 +58,12 @@ class Gen3Graph(Graph):
     def resource_path(self, project_id: str) -> str:
         text = f"CAST({project_id} AS VARCHAR)"
         program, code = f"split_part({text}, '-', 1)", f"{text}[instr({text}, '-') + 1:]"
-        overrides = "".join(
-            f"WHEN {code} = {literal(known)} THEN {literal(resource)} "
-            for known, resource in self._resources.items()
-        )
-        return (
-            f"CASE WHEN contains({text}, '-') IS NOT TRUE THEN '' {overrides}"
-            f"ELSE '/programs/' || {program} || '/projects/' || {code} END"
-        )
+        path = f"'/programs/' || {program} || '/projects/' || {code}"
+        if known := self._resources:
+            path = (
+                f"coalesce(map([{literals(known)}], [{literals(known.values())}])[{code}], {path})"
+            )
+        return f"if(contains({text}, '-'), {path}, '')"
 
     def tables(self) -> list[str]:
         """The tables that have been asked for, all of which the source must have."""
@@ -87,73 +79,57 @@ class Gen3Graph(Graph):
     def load(self, connection: Connection) -> list[Finding]:
         for table in filter(self._edge_tables.__contains__, self.tables()):
             keys = f"{_key('src_id')} AS {CHILD_KEY}, {_key('dst_id')} AS {PARENT_KEY}"
-            self._create(connection, table, f"SELECT {keys} FROM {{rows}}", "src_id", "dst_id")
+            self._create(connection, table, f"SELECT {keys} FROM rows", "src_id", "dst_id")
+            _check_keys(connection, table, f"xor({CHILD_KEY}, {PARENT_KEY} >> 1)", "link")
         return [found for label in self._wanted for found in self._load_node(connection, label)]
 
     def _load_node(self, connection: Connection, label: str) -> list[Finding]:
         columns, faults = [f"{_key('node_id')} AS {NODE_KEY}", "node_id"], {}
-        for position, (name, column) in enumerate(self._wanted[label].items(), 1):
+        # A struct cannot hold two names that differ only in case, so they go into several.
+        shapes: list[dict[str, str]] = []
+        twins: Counter[str] = Counter()
+        for name, column in self._wanted[label].items():
+            number = twins[name.lower()]
+            twins[name.lower()] += 1
+            shapes += [{}] * (number == len(shapes))
+            shapes[number][name] = "VARCHAR"
+            text = f"o{number}.{identifier(name)}"
             kind, is_array = self._types[label][name]
-            stored = _items(f"texts[{position}]") if is_array else Value(f"texts[{position}]")
+            stored = _items(text) if is_array else Value(text)
             typed = _typed(stored, kind)
             columns.append(f"{typed} AS {column}")
             if kind != "keyword":
                 faults[name] = f"unread_{column}"
                 columns.append(f"{_lost(stored, typed)} AS {faults[name]}")
-        pointers = literals(
-            f"/{n.replace('~', '~0').replace('/', '~1')}" for n in self._wanted[label]
+        objects = (
+            f"from_json(_props, {literal(json.dumps(s))}) AS o{n}" for n, s in enumerate(shapes)
         )
-        texts = f"json_extract_string(_props, [{pointers}])" if pointers else "NULL"
-        rows = f"SELECT node_id, {texts} AS texts FROM {{rows}}"
+        rows = f"SELECT {', '.join(['node_id', *objects])} FROM rows"
         table = node_table(label)
         self._create(connection, table, f"SELECT {', '.join(columns)} FROM ({rows})", "node_id")
-        counts = [f"count(*) - count(DISTINCT {NODE_KEY})"]
-        counts += [f"count_if({column})" for column in faults.values()]
-        query = f"SELECT {', '.join(counts)} FROM {identifier(table)}"
-        [(repeats, *found)] = connection.execute(query).fetchall()
-        if repeats:
-            raise InputError(
-                f"Table {table} repeats {counted(repeats, 'node_id')}.", "Dump it again, once."
-            )
+        _check_keys(connection, table, NODE_KEY, "node_id")
+        counts = ", ".join(f"count_if({column})" for column in faults.values())
+        query = f"SELECT {counts} FROM {identifier(table)}"
+        found = connection.execute(query).fetchall()[0] if faults else ()
         return [_unread(label, name, n) for name, n in zip(faults, found, strict=True) if n]
 
-    def _create(self, connection: Connection, table: str, query: str, *keys: str) -> None:
-        with self._tables.dump(table, self._lake) as path:
-            self._read(connection, table, path, query, keys)
+    def _create(self, connection: Connection, table: str, select: str, *keys: str) -> None:
+        """`select` is a query over the dump's `rows`."""
+        with (
+            self._tables.dump(table, self._lake) as path,
+            self._lake.scratch() as folder,
+            dumped_rows(table, path, keys, folder) as rows,
+        ):
+            connection.execute(f"CREATE TABLE {identifier(table)} AS WITH rows AS {rows} {select}")
 
-    def _read(
-        self, connection: Connection, table: str, path: Path, query: str, keys: tuple[str, ...]
-    ) -> None:
-        header = _header(path, keys)
-        names = header or (*_SHARED_COLUMNS, *keys)
-        columns = ", ".join(f"{identifier(name)}: 'VARCHAR'" for name in names)
-        # The reader's buffers grow with the longest row that it must allow for.
-        size = _LONGEST_ROW_BYTES if path.suffix == ".gz" else path.stat().st_size + 100
-        longest = min(size, _LONGEST_ROW_BYTES)
-        rows = (
-            f"read_csv({file_literal(path)}, columns = {{{columns}}}, header = {bool(header)}, "
-            f"auto_detect = false, delim = ',', quote = '\"', escape = '\"', "
-            f"hive_partitioning = false, max_line_size = {longest}, buffer_size = {longest})"
+
+def _check_keys(connection: Connection, table: str, key: str, noun: str) -> None:
+    """A row that stood twice would count twice."""
+    query = f"SELECT count(*) - count(DISTINCT {key}) FROM {identifier(table)}"
+    if repeats := scalar(connection, query):
+        raise InputError(
+            f"Table {table} repeats or lacks {counted(repeats, noun)}.", "Dump it again, once."
         )
-        before, _, after = query.rpartition("{rows}")
-        try:
-            connection.execute(f"CREATE TABLE {identifier(table)} AS {before}{rows}{after}")
-        # DuckDB may cut the value that its message quotes in the middle of a character.
-        except (duckdb.InvalidInputException, duckdb.ConversionException, UnicodeError) as error:
-            line = re.search(r"CSV Error on Line: (\d+)", str(error))
-            raise InputError(
-                f"Table {table} cannot be read{f' at row {line[1]}' if line else ''}.",
-                f"It must be UTF-8 CSV with the columns {', '.join((*_SHARED_COLUMNS, *keys))}, "
-                "with JSON in _props and no row over 16 MB, as PostgreSQL's COPY writes it.",
-            ) from None
-
-
-def _header(path: Path, keys: tuple[str, ...]) -> list[str]:
-    """The names in the first row, which psql writes if it is asked to."""
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
-        line = file.readline(_LONGEST_HEADER_BYTES).decode("utf-8-sig", "replace")
-    names = [name.strip().strip('"').lower() for name in line.split(",")]
-    return names if {"_props", *keys} <= set(names) else []
 
 
 def _key(node_id: str) -> str:

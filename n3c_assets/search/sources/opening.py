@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from n3c_assets.core.engine import Connection
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.fingerprints import fingerprint
 from n3c_assets.core.lake import Dataset
 from n3c_assets.core.project import Project
 from n3c_assets.search.compiler.feeds import WHOLE, Share
@@ -22,9 +23,6 @@ from n3c_assets.search.sources.dictionary import Dictionary, fetch_dictionary
 from n3c_assets.search.sources.gen3 import Gen3Graph
 from n3c_assets.search.sources.lake import LakeGraph
 from n3c_assets.search.sources.sheepdog import Tables, copied_to_lake, open_tables
-
-# Raise this when a release gives other documents for the same input, so that all are rebuilt.
-_DOCUMENTS_VERSION = 1
 
 
 class NotPublishedError(InputError):
@@ -78,10 +76,6 @@ class Source:
             yield self, 0
 
 
-def _fingerprint(mapping: MappingFile, *inputs: object) -> str:
-    return hashlib.sha256(repr((_DOCUMENTS_VERSION, mapping.text, inputs)).encode()).hexdigest()
-
-
 @contextmanager
 def open_source(
     project: Project, mapping: MappingFile, commons: Commons | None = None
@@ -96,8 +90,13 @@ def open_source(
     )
     with open_tables(*_login(project, commons)) as tables:
         token, changed_at = tables.state()
-        fingerprint = _fingerprint(mapping, hashlib.sha256(dictionary).digest(), resources, token)
-        yield Source(mapping, fingerprint, changed_at, _Gen3Data(dictionary, tables, resources))
+        inputs = mapping.text, hashlib.sha256(dictionary).hexdigest(), resources, token
+        yield Source(
+            mapping,
+            fingerprint(project, *inputs),
+            changed_at,
+            _Gen3Data(dictionary, tables, resources),
+        )
 
 
 def _login(project: Project, commons: Commons) -> tuple[str, str | None]:
@@ -121,6 +120,6 @@ def _lake_source(project: Project, mapping: MappingFile) -> Source:
             f"{mapping.file} reads the dataset {names[0]}, which has not been published.",
             "Publish it first, name another as `dataset`, or give --dictionary for Gen3.",
         )
-    tables = [t.model_dump_json() + n for d in datasets.values() for n, t in d.tables.items()]
+    tables = [dataset.tables for dataset in datasets.values()]
     changed_at = max(dataset.published_at for dataset in datasets.values())
-    return Source(mapping, _fingerprint(mapping, tables), changed_at, datasets)
+    return Source(mapping, fingerprint(project, mapping.text, tables), changed_at, datasets)

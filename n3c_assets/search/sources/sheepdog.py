@@ -1,5 +1,6 @@
-"""Sheepdog's tables as CSV files, from a folder of dumps or from one snapshot of its database."""
+"""Sheepdog's tables as files, from a folder of dumps or from one snapshot of its database."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 
 _USUAL_ROW_BYTES = 200
+_DUMP_NAME = re.compile(r"(?:public\.)?((?:node|edge)_[^.]+)\.(?:csv|tsv|txt|xlsx)(?:\.gz)?")
 
 
 class SourceState(NamedTuple):
@@ -29,7 +31,7 @@ class Tables(Protocol):
     def missing(self, tables: list[str]) -> list[str]: ...
 
     def dump(self, table: str, lake: Lake) -> AbstractContextManager[Path]:
-        """The table as CSV without a header, in Sheepdog's order of columns."""
+        """The table as a file that `dumped_rows` reads."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,14 @@ class DumpFolder:
     folder: Path
 
     def _files(self) -> dict[str, Path]:
-        paths = sorted(self.folder.iterdir(), reverse=True)
-        is_dump = [path for path in paths if path.name.lower().endswith((".csv", ".csv.gz"))]
-        return {path.name.lower().partition(".csv")[0]: path for path in is_dump}
+        files: dict[str, Path] = {}
+        for path in sorted(self.folder.iterdir()):
+            match = _DUMP_NAME.fullmatch(path.name.lower())
+            if match and files.setdefault(match[1], path) != path:
+                raise InputError(
+                    f"{files[match[1]]} and {path.name} are dumps of one table.", "Remove one."
+                )
+        return files
 
     def state(self) -> SourceState:
         files = {name: path.stat() for name, path in self._files().items()}

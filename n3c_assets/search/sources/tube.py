@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import yaml
-
 from n3c_assets.core.errors import InputError
+from n3c_assets.search.language.tree import read_text, read_tree
 
+_LARGEST_USERS_BYTES = 40_000_000
 _SYSTEM_FOLDERS = ("/usr/share/gen3/tube", "/var/www/tube", "/gen3/tube")
 
 
@@ -64,12 +64,13 @@ def resource_overrides(path: Path | None) -> dict[str, str]:
     """The resource path of each project code that `user.yaml` names."""
     if path is None:
         return {}
+    tree = read_tree(read_text(path, _LARGEST_USERS_BYTES), path.name)
     try:
-        # The base loader keeps a code such as 007 as it was typed.
-        return _resources(yaml.load(path.read_bytes(), yaml.CBaseLoader) or {})
-    except (yaml.YAMLError, AttributeError, TypeError, KeyError):
+        found = _resources(tree or {})
+        return {code.strip(): resource.strip() for code, resource in found.items()}
+    except (AttributeError, TypeError, KeyError):
         raise InputError(
-            f"{path} is not a Gen3 user.yaml.", "Check its syntax, `users` and `authz`."
+            f"{path} is not a Gen3 user.yaml.", "Check its `users` and `authz`."
         ) from None
 
 
