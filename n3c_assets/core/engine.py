@@ -36,6 +36,8 @@ def open_database(compute: ComputeSettings, scratch_root: Path) -> Iterator[Conn
         "python_enable_replacements": False,
         "enable_external_file_cache": False,
         "preserve_insertion_order": False,
+        # With the default, a partitioned write holds gigabytes and spills them.
+        "partitioned_write_flush_threshold": 32_768,
         "threads": compute.cores,
         "memory_limit": f"{int(compute.memory_limit * _ENGINE_SHARE_OF_MEMORY)}B",
     }

@@ -6,7 +6,7 @@ claim one key, the ledger's keeps it, and the other is moved to a free key from 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 from n3c_assets.clinical.keys.hashing import KeyMaker
 from n3c_assets.clinical.sites import PARTNER_ID_BITS
@@ -14,13 +14,13 @@ from n3c_assets.core.engine import Connection, scalar
 from n3c_assets.core.errors import N3cError
 from n3c_assets.core.lake import Contents, Lake, Table
 from n3c_assets.core.project import Project
-from n3c_assets.core.sql import literal
 from n3c_assets.core.tasks import run_tasks
 
 _GIVEN = {"key": "BIGINT", "fingerprint": "UINTEGER"}
 _MOVED = {"hashed_key": "BIGINT", "fingerprint": "UINTEGER", "key": "BIGINT"}
 _KEYS_PER_TASK = 25_000_000
 _MOST_PROBES = 200
+NameT = TypeVar("NameT")
 
 
 class Claim(NamedTuple):
@@ -54,12 +54,12 @@ class Ledger:
             FROM ({hashed}) AS hashed LEFT JOIN {lake.scan(self.moved)} AS moved
             ON moved.hashed_key = hashed._key AND moved.fingerprint = hashed._fingerprint"""
 
-    def claim(self, project: Project, claims: Mapping[str, Claim]) -> tuple[Self, set[str]]:
+    def claim(self, project: Project, claims: Mapping[NameT, Claim]) -> tuple[Self, list[NameT]]:
         """Enter the claimed keys, or name the tables to write again with the returned ledger."""
-        lake = project.lake
-        total = self.given.rows + sum(claim.rows.rows for claim in claims.values())
+        lake, names, listed = project.lake, list(claims), list(claims.values())
+        total = self.given.rows + sum(claim.rows.rows for claim in listed)
         shares = total // _KEYS_PER_TASK + 1
-        tasks = [_Share(self, claims, share, shares) for share in range(shares)]
+        tasks = [_Share(self, listed, share, shares) for share in range(shares)]
         results = run_tasks(project, _check_share, tasks, label="Checking keys") if claims else []
         fresh = [file for result in results for file in result.fresh.files]
         losers = [file for result in results for file in result.losers.files]
@@ -69,7 +69,7 @@ class Ledger:
             if any(result.has_twins for result in results):
                 raise N3cError("Two rows have one source id and slot.", "Please report this fault.")
             lake.publish(self.dataset, Contents(tables={"given": given, "moved": self.moved}))
-            return replace(self, given=given), set()
+            return replace(self, given=given), []
         with project.connect() as connection:
             lost = lake.scan(Table(columns=_GIVEN, files=tuple(losers)))
             moved = lake.scan(self.moved)
@@ -78,16 +78,17 @@ class Ledger:
             _find_free_keys(connection, self.maker, lost, taken)
             moves = lake.write_table(connection, self.dataset, "FROM moves")
             stale = connection.execute(
-                f"SELECT DISTINCT name FROM ({_claimed(lake, claims)}) "
+                f"SELECT DISTINCT claim FROM ({_claimed(lake, listed)}) "
                 f"SEMI JOIN {lost} USING (key, fingerprint)"
             ).fetchall()
         lake.discard(fresh + losers)
-        return replace(self, moved=self.moved.with_files(moves.files)), {n for (n,) in stale}
+        ledger = replace(self, moved=self.moved.with_files(moves.files))
+        return ledger, [names[number] for (number,) in sorted(stale)]
 
 
 class _Share(NamedTuple):
     ledger: Ledger
-    claims: Mapping[str, Claim]
+    claims: list[Claim]
     share: int
     shares: int
 
@@ -98,11 +99,11 @@ class _Checked(NamedTuple):
     has_twins: bool
 
 
-def _claimed(lake: Lake, claims: Mapping[str, Claim]) -> str:
+def _claimed(lake: Lake, claims: list[Claim]) -> str:
     return " UNION ALL ".join(
-        f"SELECT {literal(name)} AS name, {claim.key} AS key, _fingerprint AS fingerprint "
+        f"SELECT {number} AS claim, {claim.key} AS key, _fingerprint AS fingerprint "
         f"FROM {lake.scan(claim.rows)}"
-        for name, claim in claims.items()
+        for number, claim in enumerate(claims)
     )
 
 

@@ -33,9 +33,8 @@ def make_keys(project: Project, plan: Plan, maker: KeyMaker) -> tuple[Plan, list
         items = [(tasks[number], ledger) for number in pending]
         results = run_tasks(project, _map_keys, items, label="Making new keys")
         mapped |= zip(pending, results, strict=True)
-        claims = {str(n): Claim(one.distinct, "key") for n, one in mapped.items() if one.keys.rows}
-        ledger, moved = ledger.claim(project, claims)
-        pending = sorted(map(int, moved))
+        claims = {n: Claim(one.distinct, "key") for n, one in mapped.items() if one.keys.rows}
+        ledger, pending = ledger.claim(project, claims)
         lake.discard(file for n in pending for table in mapped[n] for file in table.files)
     lake.discard(
         f for one in mapped.values() if one.distinct != one.keys for f in one.distinct.files
