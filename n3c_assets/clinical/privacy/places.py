@@ -45,10 +45,11 @@ def city_rules(connection: Connection, rows: str, tribal_zips: tuple[str, ...]) 
     sent = connection.execute(
         f"SELECT DISTINCT {_TIDY} AS tidy FROM {rows} WHERE city IS NOT NULL AND length(tidy) = 5"
     ).fetchall()
+    codes = {code for (code,) in sent}
     known = [
-        f"{code} {city.lower()}"
-        for (code,) in sent
-        for place in zipcodes.matching(code)
+        f"{place['zip_code']} {city.lower()}"
+        for place in (zipcodes.list_all() if codes else ())
+        if place["zip_code"] in codes
         for city in (place["city"], *place["acceptable_cities"], *place["unacceptable_cities"])
     ]
     confirmed = f"({_TIDY}) || ' ' || lower(trim(city)) IN ({one_of(known)})"
