@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import orjson
 
+from n3c_assets.biomarkers.bases import Base
 from n3c_assets.biomarkers.collisions import (
     Collision,
     Status,
@@ -13,10 +14,10 @@ from n3c_assets.biomarkers.collisions import (
     reserve,
 )
 from n3c_assets.biomarkers.draft import Draft
-from n3c_assets.biomarkers.identity import Document, content_digest
-from n3c_assets.biomarkers.merging import Merger, component_differences, obstacles
-from n3c_assets.biomarkers.records import LARGEST_RECORD_BYTES, Candidate, content_of
-from n3c_assets.biomarkers.spellings import first_record, is_unfamiliar, ruling_for
+from n3c_assets.biomarkers.identity import canonical_of, content_digest
+from n3c_assets.biomarkers.merging import component_differences, obstacles
+from n3c_assets.biomarkers.records import LARGEST_RECORD_BYTES, Candidate
+from n3c_assets.biomarkers.spellings import Spellings, ruling_for
 from n3c_assets.biomarkers.stores.base import Kind
 
 NEW, DIFFERENT, DUPLICATE = 0, 1, 2
@@ -41,150 +42,133 @@ def assign_batch(
     return outcomes
 
 
-class Base:
-    """A base record that later ones collide with."""
+class _Known(NamedTuple):
+    """A record whose hash has an ID already."""
 
-    def __init__(self, document: Document) -> None:
-        content = orjson.dumps(content_of(document), str)
-        self.record = document
-        self.digest = content_digest(content)
-        self._merger = Merger(document)
-        self._size = len(content)
-        self._has_grown = False
-
-    @property
-    def is_full(self) -> bool:
-        return self._size + self._merger.added_bytes > LARGEST_RECORD_BYTES
-
-    def absorb(self, draft: Draft, record: Document) -> None:
-        before, biomarker_id = self._merger.added_bytes, self.record["biomarker_id"]
-        self._merger.absorb(record)
-        if self._merger.added_bytes == before:
-            return
-        draft.put(Kind.RECORD, biomarker_id, self.record)
-        if not self._has_grown:
-            self._has_grown = True
-            earlier = draft.get(Kind.COLLISION, self.digest)
-            blank = {"_id": self.digest, "status": Status.BASE, "biomarker_id": biomarker_id}
-            draft.put(Kind.COLLISION, self.digest, (earlier or blank) | {"was_base": True})
-
-    def equals(self, digest: str, content: bytes) -> bool:
-        """Whether a record is this one as it was read, or as it has grown since."""
-        if not self._has_grown:
-            return digest == self.digest
-        # Only a record at least as long as the base can equal it, which keeps this linear.
-        if len(content) < self._size + self._merger.added_bytes:
-            return digest == self.digest
-        return digest in (self.digest, content_digest(orjson.dumps(content_of(self.record), str)))
+    candidate: Candidate
+    canonical_id: str
+    is_familiar: bool
+    # Set if it may have been held for review before.
+    digest: str | None
 
 
 class _Assigner:
+    """Each step first reads, in a few queries, what it needs for the whole batch."""
+
     def __init__(self, draft: Draft, file: str) -> None:
         self._draft = draft
         self._file = file
-        # By hash and fingerprint: the canonical ID, and whether the spelling is unfamiliar there.
-        self._routes: dict[tuple[str, str], tuple[str, bool]] = {}
-        self._ruled_hashes: set[str] = set()
+        self._spellings = Spellings(draft)
         self._bases: dict[str, Base] = {}
 
     def run(self, candidates: Sequence[Candidate]) -> list[Outcome]:
         draft = self._draft
-        self._load(candidates)
-        outcomes: list[Outcome] = []
-        colliding: dict[int, str] = {}
+        draft.load(Kind.CANONICAL, (candidate.hash_value for candidate in candidates))
+        # The IDs of a new hash depend on no record but earlier ones with a new hash.
+        outcomes: list[Outcome | None] = []
+        known = []
         for candidate in candidates:
-            canonical_id, must_wait = self._route(candidate)
-            is_doubtful = must_wait or candidate.hash_value in self._ruled_hashes
-            if is_doubtful and (earlier := self._held_before(candidate)):
+            if entry := draft.get(Kind.CANONICAL, candidate.hash_value):
+                known.append((candidate, entry["biomarker_canonical_id"]))
+                outcomes.append(None)
+            else:
+                outcomes.append(Outcome(draft.add_biomarker(candidate), NEW))
+        later = iter(self._place(self._route(known)))
+        return [outcome or next(later) for outcome in outcomes]
+
+    def _route(self, mapped: list[tuple[Candidate, str]]) -> list[_Known]:
+        """Decide by spelling which canonical ID each record belongs to, or waits at."""
+        draft = self._draft
+        draft.load(Kind.SPELLING, (candidate.hash_value for candidate, _ in mapped))
+        draft.load(Kind.SECOND, (canonical_id for _, canonical_id in mapped))
+        oldest = (next(iter(draft.entries(given).values()), None) for _, given in mapped)
+        draft.load(Kind.RECORD, filter(None, oldest))
+        routed: list[_Known] = []
+        unusual = []
+        for candidate, canonical_id in mapped:
+            record = orjson.loads(candidate.content)
+            is_ruled = draft.has(Kind.SPELLING, candidate.hash_value)
+            ruling = ruling_for(draft, candidate.hash_value, record) if is_ruled else None
+            is_plain = bool(ruling) or self._spellings.is_plain(canonical_id, record)
+            if not is_plain:
+                unusual.append(len(routed))
+            given = ruling["biomarker_canonical_id"] if ruling else canonical_id
+            digest = content_digest(candidate.content) if is_ruled or not is_plain else None
+            routed.append(_Known(candidate, given, is_plain, digest))
+        doubted = {routed[index].canonical_id for index in unusual}
+        draft.load(
+            Kind.RECORD, (each for given in doubted for each in draft.entries(given).values())
+        )
+        for index in unusual:
+            candidate, canonical_id, _, digest = routed[index]
+            is_familiar = self._spellings.is_familiar(canonical_id, orjson.loads(candidate.content))
+            routed[index] = _Known(candidate, canonical_id, is_familiar, digest)
+        return routed
+
+    def _place(self, routed: list[_Known]) -> list[Outcome]:
+        """Give second-level IDs, and deal with the records whose pair has a base."""
+        draft = self._draft
+        draft.load(Kind.SECOND, (each.canonical_id for each in routed))
+        draft.load(Kind.RECORD, filter(None, map(self._known_id, routed)))
+        draft.load(Kind.COLLISION, (each.digest for each in routed if each.digest))
+        waiting = (self._known_id(each) for each in routed if not each.is_familiar)
+        draft.load(Kind.RESERVATION, filter(None, waiting))
+        outcomes: list[Outcome] = []
+        colliding: dict[int, Collision] = {}
+        for each in routed:
+            candidate, canonical_id, is_familiar, digest = each
+            if digest and (earlier := self._held_before(digest)):
                 outcomes.append(earlier)
                 continue
-            if must_wait:
-                outcomes.append(self._hold_provisionally(candidate, canonical_id))
-                continue
-            known = draft.entries(canonical_id).get(candidate.key)
+            known = self._known_id(each)
             given = known or draft.new_second_level_id(canonical_id, candidate.key)
-            if known and draft.has(Kind.RECORD, given):
-                colliding[len(outcomes)] = content_digest(candidate.content)
-            else:
+            outcome = Outcome(given, DIFFERENT if known else NEW)
+            if not is_familiar:
+                self._hold_provisionally(self._collision(each, given), is_new=not known)
+                outcome = outcome._replace(review=digest)
+            elif not (known and draft.has(Kind.RECORD, given)):
                 draft.put_base(given, candidate.content)
-            outcomes.append(Outcome(given, DIFFERENT if known else NEW))
-        bases = [self._base(outcomes[index].biomarker_id) for index in colliding]
-        draft.load(Kind.COLLISION, [*colliding.values(), *(base.digest for base in bases)])
-        for (index, digest), base in zip(colliding.items(), bases, strict=True):
-            collision = self._collision(candidates[index], digest, outcomes[index].biomarker_id)
-            outcomes[index] = self._settle(collision, base)
+            elif self._base(given).content == candidate.content:
+                outcome = Outcome(given, DUPLICATE)
+            else:
+                colliding[len(outcomes)] = self._collision(each, given)
+            outcomes.append(outcome)
+        draft.load(
+            Kind.COLLISION,
+            (d for c in colliding.values() for d in (c.digest, self._bases[c.biomarker_id].digest)),
+        )
+        for index, collision in colliding.items():
+            outcomes[index] = self._settle(collision, self._bases[collision.biomarker_id])
         return outcomes
 
-    def _load(self, candidates: Sequence[Candidate]) -> None:
-        """Read what nearly every record needs in a few queries. The rest is read on demand."""
-        draft = self._draft
-        draft.load(Kind.CANONICAL, (candidate.hash_value for candidate in candidates))
-        known = [
-            (entry["biomarker_canonical_id"], candidate)
-            for candidate in candidates
-            if (entry := draft.get(Kind.CANONICAL, candidate.hash_value))
-        ]
-        hashes = {candidate.hash_value for _, candidate in known}
-        draft.load(Kind.SPELLING, hashes)
-        self._ruled_hashes = {value for value in hashes if draft.has(Kind.SPELLING, value)}
-        draft.load(Kind.SECOND, (canonical_id for canonical_id, _ in known))
-        wanted = []
-        for canonical_id, candidate in known:
-            if entries := draft.entries(canonical_id):
-                wanted += [next(iter(entries.values())), entries.get(candidate.key, "")]
-        draft.load(Kind.RECORD, filter(None, wanted))
-
-    def _route(self, candidate: Candidate) -> tuple[str, bool]:
-        draft, hash_value = self._draft, candidate.hash_value
-        if hash_value in self._ruled_hashes and (
-            ruling := ruling_for(draft, hash_value, orjson.loads(candidate.content))
-        ):
-            return ruling["biomarker_canonical_id"], False
-        key = (hash_value, candidate.fingerprint)
-        if route := self._routes.get(key):
-            return route
-        if entry := draft.get(Kind.CANONICAL, hash_value):
-            canonical_id = entry["biomarker_canonical_id"]
-            route = canonical_id, is_unfamiliar(draft, canonical_id, candidate.fingerprint)
-        else:
-            route = draft.new_canonical_id(), False
-            entry = {
-                "hash_value": hash_value,
-                "biomarker_canonical_id": route[0],
-                "core_values_str": candidate.core_values_str,
-            }
-            draft.put(Kind.CANONICAL, hash_value, entry)
-        self._routes[key] = route
-        return route
+    def _known_id(self, record: _Known) -> str | None:
+        return self._draft.entries(record.canonical_id).get(record.candidate.key)
 
     def _base(self, biomarker_id: str) -> Base:
         if biomarker_id not in self._bases:
             self._bases[biomarker_id] = Base(self._draft.get(Kind.RECORD, biomarker_id) or {})
         return self._bases[biomarker_id]
 
-    def _collision(self, candidate: Candidate, digest: str, biomarker_id: str) -> Collision:
-        return Collision(digest, biomarker_id, candidate.content, self._file, candidate.position)
+    def _collision(self, record: _Known, biomarker_id: str) -> Collision:
+        content, position = record.candidate.content, record.candidate.position
+        digest = record.digest or content_digest(content)
+        return Collision(digest, biomarker_id, content, self._file, position)
 
-    def _held_before(self, candidate: Candidate) -> Outcome | None:
+    def _held_before(self, digest: str) -> Outcome | None:
         """A waiting or rejected record stays so, whatever was decided about others like it."""
-        digest = content_digest(candidate.content)
         earlier = self._draft.get(Kind.COLLISION, digest)
         if not earlier or earlier["status"] not in (Status.WAITING, Status.REJECTED):
             return None
         has_base = self._draft.has(Kind.RECORD, earlier["biomarker_id"])
         return Outcome(earlier["biomarker_id"], DIFFERENT if has_base else DUPLICATE, digest)
 
-    def _hold_provisionally(self, candidate: Candidate, canonical_id: str) -> Outcome:
-        draft, digest = self._draft, content_digest(candidate.content)
-        known = draft.entries(canonical_id).get(candidate.key)
-        given = known or draft.new_second_level_id(canonical_id, candidate.key)
-        reserve(draft, given, is_new=not known)
-        record = orjson.loads(candidate.content)
-        reference = draft.get(Kind.RECORD, given) or first_record(draft, canonical_id) or record
-        collision = self._collision(candidate, digest, given)
+    def _hold_provisionally(self, collision: Collision, *, is_new: bool) -> None:
+        draft, given, record = self._draft, collision.biomarker_id, orjson.loads(collision.content)
+        reserve(draft, given, is_new=is_new)
+        base = draft.get(Kind.RECORD, given)
+        reference = base or self._spellings.reference(canonical_of(given), record)
         difference = component_differences(reference, record)
         hold_for_review(draft, collision, difference, is_provisional=True)
-        return Outcome(given, DIFFERENT if known else NEW, digest)
 
     def _settle(self, collision: Collision, base: Base) -> Outcome:
         draft, digest, biomarker_id = self._draft, collision.digest, collision.biomarker_id

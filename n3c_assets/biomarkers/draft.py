@@ -7,8 +7,8 @@ from typing import TypeVar
 import orjson
 
 from n3c_assets.biomarkers.identity import Document, as_json, canonical_of, number_of, successor
-from n3c_assets.biomarkers.records import with_fields
-from n3c_assets.biomarkers.stores.base import Kind, Store, Write, Writes
+from n3c_assets.biomarkers.records import Candidate, with_fields
+from n3c_assets.biomarkers.stores.base import Changes, Kind, Store, Writes
 from n3c_assets.core.errors import InputError, N3cError
 
 # One document holds them all, and MongoDB limits its size.
@@ -31,9 +31,10 @@ class Draft:
     def load(self, kind: Kind, keys: Iterable[str]) -> None:
         """Read many documents at once, ahead of `get`."""
         known = self._documents[kind]
-        if wanted := {key for key in keys if key not in known}:
+        if wanted := {key: None for key in keys if key not in known}:
             found = self._store.find(kind, wanted)
-            known |= dict.fromkeys(wanted) | found
+            known.update(wanted)
+            known.update(found)
             self._stored[kind].update(found)
 
     def get(self, kind: Kind, key: str) -> Document | None:
@@ -61,19 +62,35 @@ class Draft:
             self._changed[kind][key] = None
 
     def writes(self) -> Writes:
-        writes: dict[Kind, list[Write]] = {}
+        writes = {}
         for kind, keys in self._changed.items():
             documents, stored = self._documents[kind], self._stored[kind]
-            rows = writes[kind] = []
+            added, replaced, deleted = writes[kind] = Changes({}, {}, [])
             for key in keys:
-                document = documents[key]
-                text = as_json(document) if isinstance(document, dict) else document
-                rows.append(Write(key, text, (text is not None) - (key in stored)))
+                if (document := documents[key]) is not None:
+                    text = document if isinstance(document, bytes) else as_json(document)
+                    (replaced if key in stored else added)[key] = text
+                elif key in stored:
+                    deleted.append(key)
         return writes
 
     def new_canonical_id(self) -> str:
-        given = self._greatest_id = successor(self._greatest_id or self._store.greatest_id())
-        self._documents[Kind.SECOND][given] = None
+        self._greatest_id = successor(self._greatest_id or self._store.greatest_id())
+        return self._greatest_id
+
+    def add_biomarker(self, candidate: Candidate) -> str:
+        """Give a record whose hash is new both of its IDs, and make it their base."""
+        canonical_id = self.new_canonical_id()
+        given = f"{canonical_id}-1"
+        mapped = {
+            "hash_value": candidate.hash_value,
+            "biomarker_canonical_id": canonical_id,
+            "core_values_str": candidate.core_values_str,
+        }
+        self.put(Kind.CANONICAL, candidate.hash_value, as_json(mapped))
+        second = _second_level_map(canonical_id, [{candidate.key: given}])
+        self.put(Kind.SECOND, canonical_id, as_json(second))
+        self.put_base(given, candidate.content)
         return given
 
     def entries(self, canonical_id: str) -> dict[str, str]:
@@ -93,10 +110,7 @@ class Draft:
                 f"{canonical_id} has reached the limit of {MOST_SECOND_LEVEL_IDS:,} conditions.",
                 "Check that the file's condition IDs are right.",
             )
-        document = self.get(Kind.SECOND, canonical_id) or {
-            "biomarker_canonical_id": canonical_id,
-            "values": {"curr_index": 0, "existing_entries": []},
-        }
+        document = self.get(Kind.SECOND, canonical_id) or _second_level_map(canonical_id, [])
         values = document["values"]
         if entries and canonical_id not in self._counted:
             # BiomarkerKB's concurrent writers can leave the counter behind the entries.
@@ -106,7 +120,9 @@ class Draft:
         given = entries[key] = f"{canonical_id}-{values['curr_index']}"
         values["existing_entries"].append({key: given})
         self.put(Kind.SECOND, canonical_id, document)
+        # Nothing can be stored under a new ID, so there is no need to look.
         self._documents[Kind.RECORD].setdefault(given, None)
+        self._documents[Kind.RESERVATION].setdefault(given, None)
         return given
 
     def retire(self, biomarker_id: str) -> None:
@@ -120,6 +136,11 @@ class Draft:
 
     def put_base(self, biomarker_id: str, content: bytes) -> None:
         self.put(Kind.RECORD, biomarker_id, with_fields(id_fields(biomarker_id), content))
+
+
+def _second_level_map(canonical_id: str, entries: list[dict[str, str]]) -> Document:
+    values = {"curr_index": len(entries), "existing_entries": entries}
+    return {"biomarker_canonical_id": canonical_id, "values": values}
 
 
 def id_fields(biomarker_id: str) -> Document:

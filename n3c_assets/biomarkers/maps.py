@@ -1,21 +1,22 @@
 """Moving the ID maps between stores, with the records and decisions that belong to them."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 
 import orjson
 import pyarrow as pa
 
 from n3c_assets.biomarkers import mirror, views
+from n3c_assets.biomarkers.batching import batched
 from n3c_assets.biomarkers.collisions import Status
 from n3c_assets.biomarkers.draft import Draft, transact
-from n3c_assets.biomarkers.identity import CANONICAL_ID, Document, canonical_of, number_of
+from n3c_assets.biomarkers.identity import Document, canonical_of, number_of
+from n3c_assets.biomarkers.map_files import STEMS, Entry, files_in, pairs, read_entries
 from n3c_assets.biomarkers.parquet import table_of
-from n3c_assets.biomarkers.reading import cut_into_pieces
+from n3c_assets.biomarkers.reading import stream_rows
 from n3c_assets.biomarkers.registry import LOCK, catch_up, open_registry
 from n3c_assets.biomarkers.review import adopt_unreviewed
 from n3c_assets.biomarkers.stores import connect_store
@@ -25,40 +26,31 @@ from n3c_assets.core.files import whole_file
 from n3c_assets.core.process import collector_paused
 from n3c_assets.core.project import Project
 
-# The first two are the names of BiomarkerKB's exports.
-_STEMS = {kind: kind.value for kind in Kind} | {
-    Kind.CANONICAL: "canonical_id_collection",
-    Kind.SECOND: "second_level_id_collection",
-}
-_KINDS = {stem: kind for kind, stem in _STEMS.items()} | {kind.value: kind for kind in Kind}
 _PER_COMMIT = 10_000
 _BYTES_PER_COMMIT = 32 << 20
-_HASH = re.compile(r"[0-9a-f]{64}")
 _REMEDY = "Two stores that gave IDs apart cannot be joined. Import into an empty store."
-
-_Entry = tuple[Kind, Document, int]
 
 
 def export_maps(project: Project, folder: Path) -> dict[Path, int]:
     """Write each collection as JSON Lines, all at one revision, and count its documents."""
     with open_registry(project), mirror.published(project) as connection:
         counts = {}
-        for kind, stem in _STEMS.items():
+        for kind, stem in STEMS.items():
             path = folder / f"{stem}.jsonl"
             order = "document ->> 'biomarker_canonical_id'" if kind is Kind.CANONICAL else "key"
-            connection.execute(f"SELECT document FROM {views.latest(kind)} ORDER BY {order}")
+            query = f"SELECT encode(document) FROM {views.latest(kind)} ORDER BY {order}"
             counts[path] = 0
             with whole_file(path) as draft, draft.open("wb") as file:
-                while rows := connection.fetchmany(2048):
-                    file.writelines(f"{document}\n".encode() for (document,) in rows)
-                    counts[path] += len(rows)
+                for (document,) in stream_rows(connection, query):
+                    file.write(document + b"\n")
+                    counts[path] += 1
         return counts
 
 
 def import_maps(project: Project, paths: Sequence[Path]) -> Counter[Kind]:
     """Add what the store lacks from files or folders or, given none, from the lake."""
-    files = [file for path in paths for file in _files_in(path)]
-    read = partial(_from_files, project, files) if paths else partial(_from_lake, project)
+    files = [file for path in paths for file in files_in(path)]
+    read = partial(read_entries, project, files) if paths else partial(_from_lake, project)
     added: Counter[Kind] = Counter()
     with project.lake.lock(LOCK), connect_store(project) as store, collector_paused():
         _require_no_conflict(project, store, read)
@@ -70,91 +62,15 @@ def import_maps(project: Project, paths: Sequence[Path]) -> Counter[Kind]:
     return added
 
 
-def _kind_by_name(path: Path) -> Kind | None:
-    return _KINDS.get(path.name.partition(".")[0].lower())
-
-
-def _files_in(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    if files := sorted(filter(_kind_by_name, path.iterdir())):
-        return files
-    raise InputError(
-        f"{path} has no {_STEMS[Kind.CANONICAL]}.jsonl.", "Name the folder or the map files."
-    )
-
-
-def _from_lake(project: Project) -> Iterator[_Entry]:
+def _from_lake(project: Project) -> Iterator[Entry]:
     with mirror.published(project) as connection:
         for kind in Kind:
-            connection.execute(f"SELECT document FROM {views.latest(kind)}")
-            while rows := connection.fetchmany(2048):
-                yield from ((kind, orjson.loads(text), len(text)) for (text,) in rows)
+            for (text,) in stream_rows(connection, f"SELECT document FROM {views.latest(kind)}"):
+                yield Entry(kind, orjson.loads(text), len(text))
 
 
-def _from_files(project: Project, files: list[Path]) -> Iterator[_Entry]:
-    for path in files:
-        if not path.stat().st_size:
-            continue
-        named = _kind_by_name(path)
-        with project.lake.scratch() as scratch, project.connect() as connection:
-            try:
-                source = cut_into_pieces(connection, path, scratch)
-                for piece in source.pieces:
-                    yield _entry(named, piece.text, f"{source.unit} {piece.position}")
-            except InputError as error:
-                raise InputError(f"{path}: {error.cause}", error.remedy) from None
-
-
-def _entry(named: Kind | None, text: bytes, place: str) -> _Entry:
-    try:
-        document = orjson.loads(text)
-        kind = named or (Kind.CANONICAL if "hash_value" in document else Kind.SECOND)
-        if kind.key_field != "_id":
-            document.pop("_id", None)
-        elif isinstance(document["_id"], dict):
-            document["_id"] = document["_id"]["$oid"]
-        document.pop("all_text", None)
-        if isinstance(document[kind.key_field], str) and _is_well_formed(kind, document):
-            return kind, document, len(text)
-    except (ValueError, LookupError, TypeError, AttributeError):
-        pass
-    raise InputError(
-        f"Its {place} is not a document of {named or 'an ID map'}.",
-        "Give files from `n3c biomarkers export-maps` or from mongoexport.",
-    )
-
-
-def _is_well_formed(kind: Kind, document: Document) -> bool:
-    if kind is Kind.RECORD:
-        return bool(document["biomarker_component"])
-    if kind not in (Kind.CANONICAL, Kind.SECOND):
-        return True
-    canonical_id = document["biomarker_canonical_id"]
-    if not CANONICAL_ID.fullmatch(canonical_id):
-        return False
-    if kind is Kind.CANONICAL:
-        return bool(_HASH.fullmatch(document["hash_value"]))
-    return type(document["values"]["curr_index"]) is int and all(
-        canonical_of(given) == canonical_id and number_of(given) for _, given in _pairs(document)
-    )
-
-
-def _pairs(second: Document) -> list[tuple[str, str]]:
-    return [pair for entry in second["values"]["existing_entries"] for pair in entry.items()]
-
-
-def _batches(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
-    remaining = iter(entries)
-    while True:
-        batch, size = [], 0
-        for entry in islice(remaining, _PER_COMMIT):
-            batch.append(entry)
-            if (size := size + entry[2]) > _BYTES_PER_COMMIT:
-                break
-        if not batch:
-            return
-        yield batch
+def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    return batched(entries, attrgetter("size"), _PER_COMMIT, _BYTES_PER_COMMIT)
 
 
 def _claims(kind: Kind, document: Document) -> list[tuple[str, str]]:
@@ -162,16 +78,16 @@ def _claims(kind: Kind, document: Document) -> list[tuple[str, str]]:
     if kind is Kind.CANONICAL:
         return [(document["hash_value"], document["biomarker_canonical_id"])]
     if kind is Kind.SECOND:
-        return [(f"{canonical_of(given)} {key}", given) for key, given in _pairs(document)]
+        return [(f"{canonical_of(given)} {key}", given) for key, given in pairs(document)]
     return []
 
 
 def _require_no_conflict(
-    project: Project, store: Store, read: Callable[[], Iterator[_Entry]]
+    project: Project, store: Store, read: Callable[[], Iterator[Entry]]
 ) -> None:
     """Read everything before the first write, so that a refused import changes nothing."""
     schema = pa.schema({"meaning": pa.string(), "id": pa.string()})
-    stored = ((kind, d, 0) for kind in (Kind.CANONICAL, Kind.SECOND) for d in store.scan(kind))
+    stored = (Entry(kind, d, 0) for kind in (Kind.CANONICAL, Kind.SECOND) for d in store.scan(kind))
     with mirror.published(project) as connection:
         connection.execute(
             f"""CREATE TABLE claims AS SELECT hash_value AS meaning, biomarker_canonical_id AS id
@@ -195,7 +111,7 @@ def _require_no_conflict(
                 )
 
 
-def _import(draft: Draft, batch: list[_Entry]) -> Counter[Kind]:
+def _import(draft: Draft, batch: list[Entry]) -> Counter[Kind]:
     added: Counter[Kind] = Counter()
     for kind in Kind:
         draft.load(kind, (document[kind.key_field] for of, document, _ in batch if of is kind))
@@ -214,7 +130,7 @@ def _joined(kind: Kind, stored: Document, offered: Document) -> Document:
     if kind is Kind.SECOND:
         counter = stored["values"]["curr_index"]
         # An ID at or below the counter that the store lacks has been retired.
-        later = [{key: given} for key, given in _pairs(offered) if number_of(given) > counter]
+        later = [{key: given} for key, given in pairs(offered) if number_of(given) > counter]
         entries = stored["values"]["existing_entries"]
         values = {
             "curr_index": max(counter, offered["values"]["curr_index"]),

@@ -68,7 +68,9 @@ def publish_measured(project: Project) -> Dataset | None:
             _find_results(connection, lake, clinical, vocabulary)
             connection.execute(_COUNTS)
             table = lake.write_table(connection, MEASURED, _MASKED, key=["biomarker_id"])
-        return lake.publish(MEASURED, Contents(tables={"measured": table}, meta=meta))
+        dataset = lake.publish(MEASURED, Contents(tables={"measured": table}, meta=meta))
+        mirror.prune(lake, dataset)
+        return dataset
 
 
 def _find_results(

@@ -21,8 +21,9 @@ def ids_version(project: Project) -> int:
 
 
 def publish_merged(project: Project) -> Dataset:
-    lake, meta = project.lake, {"ids_version": ids_version(project)}
+    lake = project.lake
     with lake.lock(MERGED):
+        meta = {"ids_version": ids_version(project)}
         if (current := lake.current(MERGED)) and current.meta == meta:
             return current
         with mirror.published(project) as connection:
@@ -34,4 +35,6 @@ def publish_merged(project: Project) -> Dataset:
             tables = {"biomarker": lake.write_table(connection, MERGED, root, key=["biomarker_id"])}
             for name, query in _CHILDREN.items():
                 tables[name] = lake.write_table(connection, MERGED, query, links=_TO_BIOMARKER)
-        return lake.publish(MERGED, Contents(tables=tables, meta=meta))
+        dataset = lake.publish(MERGED, Contents(tables=tables, meta=meta))
+        mirror.prune(lake, dataset)
+        return dataset

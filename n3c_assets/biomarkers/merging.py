@@ -70,11 +70,13 @@ class Merger:
 
     def __init__(self, base: Document) -> None:
         self.base = base
-        self.added_bytes = 0
+        self._added: list[bytes] = []
         # By the identity of a list in the base: its items, under their keys.
         self._indexes: dict[int, dict[bytes, Any]] = {}
 
-    def absorb(self, other: Document) -> None:
+    def absorb(self, other: Document) -> list[bytes]:
+        """Returns the JSON of each item that the base lacked."""
+        self._added = []
         for ours, theirs in _paired(self.base, other):
             self._extend_part(ours, theirs, "assessed_biomarker_entity", "synonyms")
             self._extend(ours, theirs, "specimen")
@@ -84,6 +86,7 @@ class Merger:
                 self._extend_part(self.base, other, subject, "synonyms")
         for field in ("best_biomarker_role", "citation", "evidence_source"):
             self._extend(self.base, other, field)
+        return self._added
 
     def _extend_part(self, ours: Document, theirs: Document, part: str, field: str) -> None:
         if isinstance(ours.get(part), dict):
@@ -100,7 +103,7 @@ class Merger:
             if (key := key_of(item)) not in index:
                 index[key] = item
                 items.append(item)
-                self.added_bytes += len(sorted_json(item))
+                self._added.append(sorted_json(item))
             elif field == "evidence_source" and isinstance(item, dict):
                 self._extend(index[key], item, "evidence_list")
                 self._extend(index[key], item, "tags")

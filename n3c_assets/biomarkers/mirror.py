@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from n3c_assets.biomarkers.identity import as_json
-from n3c_assets.biomarkers.stores.base import JOURNAL_COLUMNS, Kind, Store, Write, journal_entry
+from n3c_assets.biomarkers.stores.base import JOURNAL_COLUMNS, Changes, Kind, Store, journal_entry
 from n3c_assets.biomarkers.views import DOCUMENTS, VIEWS
 from n3c_assets.core.engine import Connection
 from n3c_assets.core.lake import Contents, Dataset, Lake, StoredFile, Table
+from n3c_assets.core.lake.pruning import Version, find_garbage, remove_garbage
 from n3c_assets.core.project import Project
 
 PUBLISHED = "biomarkers/ids"
@@ -38,11 +39,11 @@ def snapshot(lake: Lake, store: Store, revision: int, kinds: Iterable[Kind] = Ki
     files = []
     for kind in kinds:
         documents, field = store.scan(kind), kind.key_field
-        while batch := [
-            Write(str(document.get(field)), as_json(document), 1)
+        while batch := {
+            str(document.get(field)): as_json(document)
             for document in islice(documents, _DOCUMENTS_PER_FILE)
-        ]:
-            files.append(_put(lake, journal_entry(revision, {kind: batch})))
+        }:
+            files.append(_put(lake, journal_entry(revision, {kind: Changes(batch, {}, [])})))
     return NO_DOCUMENTS.with_files(files)
 
 
@@ -55,7 +56,7 @@ def has_same_counts(project: Project, store: Store, documents: Table) -> bool:
     with project.connect() as connection:
         query = f"SELECT collection, sum(added) FROM {project.lake.scan(documents)} GROUP BY ALL"
         counts = dict(connection.execute(query).fetchall())
-    return all(counts.get(kind.value, 0) == store.count(kind) for kind in Kind)
+    return all(store.has_count(kind, counts.get(kind.value, 0)) for kind in Kind)
 
 
 def publish(project: Project, store: Store, documents: Table, revision: int) -> Dataset:
@@ -64,7 +65,17 @@ def publish(project: Project, store: Store, documents: Table, revision: int) -> 
         views=VIEWS,
         meta={"revision": revision, "token": store.token(revision)},
     )
-    return project.lake.publish(PUBLISHED, contents)
+    before = documents_of(project.lake.current(PUBLISHED))
+    dataset = project.lake.publish(PUBLISHED, contents)
+    if not set(before.files) <= set(documents_of(dataset).files):
+        prune(project.lake, dataset)
+    return dataset
+
+
+def prune(lake: Lake, dataset: Dataset) -> None:
+    """Free all but this version and the last, which a reader or a check may be using."""
+    last = Version(dataset.name, dataset.version - 1)
+    remove_garbage(lake, find_garbage(lake, dataset.name.__eq__, [last]))
 
 
 def _put(lake: Lake, entry: bytes) -> StoredFile:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 import orjson
@@ -24,12 +24,9 @@ from n3c_assets.core.tables.plain import LONGEST_RECORD_BYTES, as_plain_text, is
 _FETCHED_ROWS = 2048
 
 
-class Piece(NamedTuple):
-    """One record as it was sent: JSON, or a table's rows as a JSON array of arrays."""
-
-    position: int
-    text: bytes
-    refusal: str | None = None
+# One record as it was sent: its position; its JSON, or a table's rows as a JSON array of arrays;
+# and the reason, if it is refused already.
+Piece = tuple[int, bytes, str | None]
 
 
 class Pieces(NamedTuple):
@@ -79,7 +76,7 @@ def _json_lines(path: Path) -> Iterator[Piece]:
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             if text := line.removeprefix(codecs.BOM_UTF8).strip():
-                yield Piece(number, text)
+                yield number, text, None
 
 
 def _json_values(connection: Connection, path: Path, layout: str, scratch: Path) -> Iterator[Piece]:
@@ -88,11 +85,11 @@ def _json_values(connection: Connection, path: Path, layout: str, scratch: Path)
             path = scratch / "unmarked"
             with path.open("wb") as unmarked:
                 shutil.copyfileobj(file, unmarked)
-    query = f"""SELECT ordinality, encode(json::VARCHAR) FROM read_json_objects(
+    query = f"""SELECT ordinality, encode(json::VARCHAR), NULL FROM read_json_objects(
         {file_literal(path)}, format = '{layout}', compression = 'uncompressed',
         maximum_object_size = {LONGEST_RECORD_BYTES}, hive_partitioning = false) WITH ORDINALITY"""
     try:
-        yield from (Piece(position, text) for position, text in _rows(connection, query))
+        yield from stream_rows(connection, query)
     except duckdb.InvalidInputException as error:
         if "maximum_object_size" in str(error):
             raise InputError(
@@ -106,7 +103,7 @@ def _json_values(connection: Connection, path: Path, layout: str, scratch: Path)
         ) from None
 
 
-def _rows(connection: Connection, query: str) -> Iterator[tuple[int, bytes]]:
+def stream_rows(connection: Connection, query: str) -> Iterator[tuple[Any, ...]]:
     result = connection.execute(query)
     while rows := result.fetchmany(_FETCHED_ROWS):
         yield from rows
@@ -119,11 +116,12 @@ def _table_pieces(connection: Connection, path: Path, scratch: Path) -> Iterator
     _require_columns(table)
     damaged = set()
     if table.malformed_rows:
-        place = list(table.columns).index("biomarker_id")
         refused = refused_rows(connection, path, target, table)
         for line, raw, reason in connection.execute(f"{refused} ORDER BY line").fetchall():
-            damaged |= {cell.strip('" ') for cell in re.split(r"[\t,;|]", raw)[place : place + 1]}
-            yield Piece(line, raw.encode(), reason)
+            # Its cells may have shifted, so any of them may be its ID.
+            separator = "\t" if "\t" in raw else max(",;|", key=raw.count)
+            damaged |= {cell.strip('" \r\n') for cell in raw.split(separator)}
+            yield line, raw.encode(), reason
     cells = ", ".join(
         f"coalesce({identifier(name)}, '')" if name in table.columns else "''"
         for name in Row._fields
@@ -134,11 +132,11 @@ def _table_pieces(connection: Connection, path: Path, scratch: Path) -> Iterator
         FROM (SELECT *, nullif(trim(biomarker_id), '') AS id FROM {table.good_rows(target)})
         ORDER BY first_line, _line"""
     damaged.discard("")
-    for line, rows in groupby(_rows(connection, query), itemgetter(0)):
+    for line, rows in groupby(stream_rows(connection, query), itemgetter(0)):
         text = b"[%b]" % b",".join([row for _, row in rows])
         # Without one of its rows, a panel would get another biomarker's ID.
         is_partial = damaged and orjson.loads(text)[0][0].strip() in damaged
-        yield Piece(line, text, "shares its biomarker_id with a broken row" if is_partial else None)
+        yield line, text, "shares its biomarker_id with a broken row" if is_partial else None
 
 
 def _require_columns(table: ReadTable) -> None:

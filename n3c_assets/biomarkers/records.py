@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import bson
 import orjson
 
-from n3c_assets.biomarkers.identity import Document, as_json, core_values, fingerprint, sha256
+from n3c_assets.biomarkers.identity import Document, as_json, core_values, sha256
 from n3c_assets.biomarkers.schema import departures, warnings_for
 
 LARGEST_RECORD_BYTES = 4 << 20
@@ -31,6 +32,9 @@ _OLD_KEYS = {
 }
 
 
+_OLD_NAMES = frozenset(old for renames in _OLD_KEYS.values() for old in renames)
+
+
 class UnassignableError(Exception):
     """Why a record cannot get an ID."""
 
@@ -41,7 +45,6 @@ class Candidate(NamedTuple):
     position: int
     hash_value: str
     core_values_str: str
-    fingerprint: str
     key: str
     content: bytes
     scores: bytes | None
@@ -53,26 +56,29 @@ def candidate_for(position: int, record: Any) -> tuple[Candidate, set[str]]:
         raise UnassignableError("is not a JSON object")
     for field in ADDED_FIELDS.intersection(record):
         del record[field]
-    scores = {field: record.pop(field) for field in SCORE_FIELDS if field in record}
-    if found := departures(record):
-        _refuse_unstorable([record, scores], 0)
-        if _rename_old_keys(record, ""):
-            found = departures(record)
-    components = _components(record)
+    if scores := {field: record.pop(field) for field in SCORE_FIELDS if field in record}:
+        require_storable(scores)
+    found = departures(record)
+    # What keeps to the schema is storable, and has the current keys.
+    for departure in found:
+        if departure["type"] != "missing":
+            path = departure["loc"]
+            require_storable({str(path[-1]): departure["input"]}, len(path) - 1)
+    if any(departure["loc"][-1] in _OLD_NAMES for departure in found):
+        _rename_old_keys(record, "")
+        found = departures(record)
+    core = core_values(_components(record))
     content = as_json(record)
-    if len(content) > LARGEST_RECORD_BYTES:
-        raise UnassignableError(f"is larger than {LARGEST_RECORD_BYTES:,} bytes")
-    core = core_values(components)
+    require_room(content)
     candidate = Candidate(
         position,
         sha256(core),
         core.decode(),
-        fingerprint(components),
         second_level_key(record),
         content,
         as_json(scores) if scores else None,
     )
-    return candidate, warnings_for(found)
+    return candidate, warnings_for(found) if found else set()
 
 
 def _components(record: Document) -> list[Document]:
@@ -110,37 +116,43 @@ def second_level_key(record: Document) -> str:
     return key
 
 
-def _refuse_unstorable(value: Any, depth: int) -> None:
+def require_storable(value: Any, depth: int = 0) -> None:
     """Either store must be able to hold any record, so MongoDB's limits apply to both."""
-    if depth > DEEPEST_NESTING:
+    if depth >= DEEPEST_NESTING:
         raise UnassignableError(f"is nested more than {DEEPEST_NESTING} levels deep")
     if isinstance(value, dict):
         if any(key.startswith("$") or "\0" in key for key in value):
             raise UnassignableError("has a key that starts with $ or holds a NUL")
-        value = list(value.values())
+        value = value.values()
+    for item in value:
+        if isinstance(item, (dict, list)):
+            require_storable(item, depth + 1)
+        elif isinstance(item, int) and item >= 1 << 63:
+            raise UnassignableError("has a whole number that needs more than 63 bits")
+
+
+def stored_bytes(content: bytes) -> int:
+    """The larger of a value's sizes as JSON and as BSON, where a short item takes far more."""
+    return max(len(content), len(bson.encode({"": orjson.loads(content)})))
+
+
+def require_room(content: bytes, most_bytes: int = LARGEST_RECORD_BYTES) -> None:
+    # BSON is never 16 times the size of JSON.
+    if len(content) > most_bytes // 16 and stored_bytes(content) > most_bytes:
+        raise UnassignableError(f"takes more than {most_bytes:,} bytes to store")
+
+
+def _rename_old_keys(value: Any, field: str) -> None:
     if isinstance(value, list):
         for item in value:
+            _rename_old_keys(item, field)
+    elif isinstance(value, dict):
+        for old, new in _OLD_KEYS.get(field, {}).items():
+            if old in value and not value.get(new):
+                value[new] = value.pop(old)
+        for key, item in value.items():
             if not isinstance(item, str):
-                _refuse_unstorable(item, depth + 1)
-    elif isinstance(value, int) and value >= 1 << 63:
-        raise UnassignableError("has a whole number that needs more than 63 bits")
-
-
-def _rename_old_keys(value: Any, field: str) -> bool:
-    """Returns whether there were any."""
-    if isinstance(value, list):
-        return sum(_rename_old_keys(item, field) for item in value) > 0
-    if not isinstance(value, dict):
-        return False
-    renamed = False
-    for old, new in _OLD_KEYS.get(field, {}).items():
-        if old in value and not value.get(new):
-            value[new] = value.pop(old)
-            renamed = True
-    for key, item in value.items():
-        if not isinstance(item, str):
-            renamed |= _rename_old_keys(item, key)
-    return renamed
+                _rename_old_keys(item, key)
 
 
 def content_of(document: Document) -> Document:

@@ -10,6 +10,7 @@ from n3c_assets.biomarkers.settings import BiomarkerSettings
 from n3c_assets.biomarkers.stores import connect_store
 from n3c_assets.biomarkers.stores.base import Store
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.lake import Dataset
 from n3c_assets.core.project import Project
 
 LOCK = "biomarkers"
@@ -24,16 +25,17 @@ def is_in_use(project: Project) -> bool:
 def open_registry(project: Project) -> Iterator[Store]:
     """One project's writers take turns. The store keeps those of several projects apart."""
     with project.lake.lock(LOCK), connect_store(project) as store, project.connect():
-        catch_up(project, store)
+        published = catch_up(project, store)
         try:
             yield store
         except InputError:
             catch_up(project, store)
             raise
-        catch_up(project, store)
+        if store.revision() != published.meta["revision"]:
+            catch_up(project, store)
 
 
-def catch_up(project: Project, store: Store) -> None:
+def catch_up(project: Project, store: Store) -> Dataset:
     """Publish the store's state, unless it is a store that the lake cannot follow."""
     lake = project.lake
     dataset = lake.current(mirror.PUBLISHED)
@@ -43,8 +45,7 @@ def catch_up(project: Project, store: Store) -> None:
         documents = mirror.with_commits(lake, store, published, dataset.meta["revision"], revision)
         # Counts cannot be compared while another project is writing.
         if mirror.has_same_counts(project, store, documents) or store.revision() != revision:
-            mirror.publish(project, store, documents, revision)
-            return
+            return mirror.publish(project, store, documents, revision)
         lake.discard(documents.files[len(published.files) :])
     documents = mirror.snapshot(lake, store, revision)
     # Commits made during the snapshot complete what it saw of them.
@@ -61,4 +62,4 @@ def catch_up(project: Project, store: Store) -> None:
     adopt_unreviewed(store)
     revision = store.revision()
     documents = mirror.with_commits(lake, store, documents, settled, revision)
-    mirror.publish(project, store, documents, revision)
+    return mirror.publish(project, store, documents, revision)

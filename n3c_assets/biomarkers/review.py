@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import orjson
 
-from n3c_assets.biomarkers.assignment import Base
+from n3c_assets.biomarkers.bases import Base
 from n3c_assets.biomarkers.collisions import (
     REVIEW_ID_LENGTH,
     Collision,
@@ -32,10 +32,9 @@ from n3c_assets.biomarkers.records import (
     second_level_key,
 )
 from n3c_assets.biomarkers.spellings import (
+    Spellings,
     add_ruling,
     entity_types,
-    first_record,
-    is_unfamiliar,
     ruling_for,
     spelling_of,
 )
@@ -54,8 +53,12 @@ class Decision(NamedTuple):
 
 def decide(store: Store, names: Sequence[str], decision: Decision) -> list[Document]:
     """Decide on all the records or none, and return their collision documents."""
-    digests = _resolve(store, names)
-    return transact(store, lambda draft: [_decide(draft, digest, decision) for digest in digests])
+    return transact(store, partial(_decide_all, _resolve(store, names), decision))
+
+
+def _decide_all(digests: list[str], decision: Decision, draft: Draft) -> list[Document]:
+    draft.load(Kind.COLLISION, digests)
+    return [_decide(draft, digest, decision) for digest in digests]
 
 
 def _resolve(store: Store, names: Sequence[str]) -> list[str]:
@@ -133,10 +136,12 @@ def _split_id(draft: Draft, held: Document, record: Document) -> str:
         new_id = ruling["biomarker_canonical_id"]
     else:
         types = None
-        if ruling or not is_unfamiliar(draft, old_id, spelling_of(record)):
+        spellings = Spellings(draft)
+        if ruling or spellings.is_familiar(old_id, record):
             types = entity_types(record)
-            stayers = [first_record(draft, old_id), draft.get(Kind.RECORD, held["biomarker_id"])]
-            if any(other and entity_types(other) == types for other in stayers):
+            first = spellings.reference(old_id, record)
+            stayers = filter(None, [first, draft.get(Kind.RECORD, held["biomarker_id"])])
+            if any(other is not record and entity_types(other) == types for other in stayers):
                 raise InputError(
                     f"{name} has a spelling and an entity type that belong to {old_id}.",
                     "Accept it or reject it.",
@@ -177,7 +182,7 @@ def _adopt(draft: Draft, keys: list[str]) -> None:
             base = draft.get(Kind.RECORD, biomarker_id)
             difference = obstacles(base, document) if base else ["it has no base record"]
             collision = Collision(digest, biomarker_id, content, Kind.UNREVIEWED.value, None)
-            unfamiliar = is_unfamiliar(draft, canonical_of(biomarker_id), spelling_of(document))
+            unfamiliar = not Spellings(draft).is_familiar(canonical_of(biomarker_id), document)
             hold_for_review(
                 draft, collision, difference, is_provisional=unfamiliar, queued_as=[key]
             )

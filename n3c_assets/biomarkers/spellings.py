@@ -35,22 +35,45 @@ def add_ruling(
     draft.put(Kind.SPELLING, hash_value, document)
 
 
-def records_under(draft: Draft, canonical_id: str) -> list[Document]:
-    ids = draft.entries(canonical_id).values()
-    draft.load(Kind.RECORD, ids)
-    return [record for given in ids if (record := draft.get(Kind.RECORD, given))]
+def _wording(record: Document) -> list[tuple[str, str]]:
+    """The texts that a spelling is made from. Most records repeat them, and need no fingerprint."""
+    components = record["biomarker_component"]
+    return [(each["biomarker"], each["assessed_biomarker_entity_id"]) for each in components]
 
 
-def first_record(draft: Draft, canonical_id: str) -> Document | None:
-    """The oldest record under a canonical ID, whose spelling is the reference."""
-    oldest = next(iter(draft.entries(canonical_id).values()), None)
-    record = draft.get(Kind.RECORD, oldest) if oldest else None
-    return record or next(iter(records_under(draft, canonical_id)), None)
+class Spellings:
+    """The spellings of the records under each canonical ID, worked out once and only if needed."""
 
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._references: dict[str, Document] = {}
+        self._familiar: dict[str, set[str]] = {}
 
-def is_unfamiliar(draft: Draft, canonical_id: str, spelling: str) -> bool:
-    """Maps that came without their records cannot tell, so there the first spelling stands."""
-    reference = first_record(draft, canonical_id)
-    if reference is None or spelling_of(reference) == spelling:
-        return False
-    return all(spelling_of(record) != spelling for record in records_under(draft, canonical_id))
+    def reference(self, canonical_id: str, newcomer: Document) -> Document:
+        """The oldest record under the ID. In maps that came without any, the first to arrive."""
+        if (found := self._references.get(canonical_id)) is None:
+            oldest = next(iter(self._draft.entries(canonical_id).values()), None)
+            found = self._draft.get(Kind.RECORD, oldest) if oldest else None
+            found = found or next(iter(self._records(canonical_id)), newcomer)
+            self._references[canonical_id] = found
+        return found
+
+    def is_plain(self, canonical_id: str, record: Document) -> bool:
+        """Whether the record is spelled as the reference is."""
+        reference = self.reference(canonical_id, record)
+        if _wording(reference) == _wording(record):
+            return True
+        return spelling_of(reference) == spelling_of(record)
+
+    def is_familiar(self, canonical_id: str, record: Document) -> bool:
+        """Whether it is spelled as any record under the ID is."""
+        if self.is_plain(canonical_id, record):
+            return True
+        if canonical_id not in self._familiar:
+            self._familiar[canonical_id] = set(map(spelling_of, self._records(canonical_id)))
+        return spelling_of(record) in self._familiar[canonical_id]
+
+    def _records(self, canonical_id: str) -> list[Document]:
+        ids = self._draft.entries(canonical_id).values()
+        self._draft.load(Kind.RECORD, ids)
+        return [record for given in ids if (record := self._draft.get(Kind.RECORD, given))]

@@ -1,15 +1,14 @@
 """From a raw file in the lake to batches of validated records, warnings and quarantined ones."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import orjson
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from n3c_assets.biomarkers.batching import batched
 from n3c_assets.biomarkers.parquet import parquet_bytes, read_rows, table_of
-from n3c_assets.biomarkers.reading import Piece, cut_into_pieces
+from n3c_assets.biomarkers.reading import cut_into_pieces
 from n3c_assets.biomarkers.records import Candidate, UnassignableError, candidate_for
 from n3c_assets.biomarkers.tsv import record_from
 from n3c_assets.core.findings import Finding
@@ -60,7 +59,7 @@ def validate_file(project: Project, raw: StoredFile, name: str) -> Validated:
     try:
         with lake.scratch() as scratch, project.connect() as connection, collector_paused():
             source = cut_into_pieces(connection, lake.path(raw), scratch)
-            for pieces in _batched(source.pieces):
+            for pieces in batched(source.pieces, lambda p: len(p[1]), BATCH_RECORDS, BATCH_BYTES):
                 batches.append(_Batch(_store(lake, pieces, _PIECES), source.are_rows))
         results = run_tasks(
             project, _check_batch, batches, label=f"Checking {name}", python_bound=len(batches) > 4
@@ -77,19 +76,7 @@ def validate_file(project: Project, raw: StoredFile, name: str) -> Validated:
 
 
 def read_candidates(lake: Lake, batch: StoredFile) -> list[Candidate]:
-    return list(map(Candidate._make, read_rows(pq.ParquetFile(lake.path(batch)))))
-
-
-def _batched(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    batch, size = [], 0
-    for piece in pieces:
-        batch.append(piece)
-        size += len(piece.text)
-        if len(batch) == BATCH_RECORDS or size > BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+    return list(map(Candidate._make, read_rows(lake.path(batch), Candidate._fields)))
 
 
 def _store(lake: Lake, rows: list[Any], schema: pa.Schema) -> StoredFile:
@@ -102,7 +89,7 @@ def _check_batch(project: Project, batch: _Batch) -> _Checked:
     lake = project.lake
     candidates, refused = [], []
     positions = defaultdict(list)
-    for position, text, refusal in read_rows(pq.ParquetFile(lake.path(batch.pieces))):
+    for position, text, refusal in read_rows(lake.path(batch.pieces), _PIECES.names):
         try:
             candidate, warnings = _check_piece(position, text, refusal, batch.are_rows)
         except UnassignableError as reason:

@@ -39,6 +39,14 @@ Reviewer = Annotated[str, typer.Option(metavar="NAME", help="Who decides; by def
 Reason = Annotated[str, typer.Option("--note", metavar="TEXT", help="Why, for the record.")]
 
 
+def _project(context: typer.Context) -> "Project":
+    """For the commands that run without Dagster."""
+    from n3c_assets.core.tasks import forgo_pandas
+
+    forgo_pandas()
+    return open_project(context)
+
+
 def assign(
     context: typer.Context,
     paths: Annotated[
@@ -60,7 +68,7 @@ def assign(
     from n3c_assets.biomarkers.status import file_row
     from n3c_assets.core.findings import Listing
 
-    submissions = assign_files(open_project(context), paths, out)
+    submissions = assign_files(_project(context), paths, out)
     for submission in submissions:
         for remark in submission.remarks:
             note(remark)
@@ -84,7 +92,7 @@ def _print_rows(rows: list[dict[str, Any]], form: Format, if_none: str) -> None:
 def _caught_up(context: typer.Context) -> "Project":
     from n3c_assets.biomarkers.registry import open_registry
 
-    project = open_project(context)
+    project = _project(context)
     with open_registry(project):
         return project
 
@@ -124,7 +132,7 @@ def _decide(context: typer.Context, status: str, names: list[str], by: str, reas
     from n3c_assets.biomarkers.registry import open_registry
     from n3c_assets.biomarkers.review import Decision, decide
 
-    with open_registry(open_project(context)) as store:
+    with open_registry(_project(context)) as store:
         decided = decide(store, names, Decision(Status(status), by or login_name(), reason))
     for held in decided:
         given = f" as {held['decided_id']}" if held["decided_id"] else ""
@@ -179,7 +187,7 @@ def import_maps(
 
     if bool(paths) == from_lake:
         raise InputError("It is unclear what to import.", "Give either paths or --from-lake.")
-    added = maps.import_maps(open_project(context), paths or [])
+    added = maps.import_maps(_project(context), paths or [])
     for kind, count in added.items():
         result(f"{kind}: {counted(count, 'document')} imported")
     if not added:
@@ -193,7 +201,7 @@ def export_maps(
     """Write the ID maps, records and decisions as JSON Lines."""
     from n3c_assets.biomarkers import maps
 
-    for path, count in maps.export_maps(open_project(context), out).items():
+    for path, count in maps.export_maps(_project(context), out).items():
         result(f"{path}: {counted(count, 'document')}")
 
 

@@ -9,7 +9,7 @@ from n3c_assets.biomarkers.audit import audit
 from n3c_assets.biomarkers.registry import open_registry
 from n3c_assets.biomarkers.stores import connect_store
 from n3c_assets.biomarkers.stores.base import Kind, journalled_writes
-from n3c_assets.biomarkers.stores.mongodb import MongoStore
+from n3c_assets.biomarkers.stores.mongodb_collection import MongoCollection
 from n3c_assets.core.errors import UnavailableError
 from n3c_assets.core.project import Project
 from n3c_assets.synthetic.biomarkers import write_json
@@ -139,7 +139,8 @@ def test_a_server_that_dies_midway(tmp_path, monkeypatch):
             settings = {"mongodb_url": server.url, "timeout_seconds": 1}
             project = Project.create(tmp_path, {"biomarkers": settings})
             submit(project, *EARLIER)
-            monkeypatch.setattr(MongoStore, "_insert", _after(server.process, MongoStore._insert))
+            fatal = _after(server.process, MongoCollection.write)
+            monkeypatch.setattr(MongoCollection, "write", fatal)
             with pytest.raises(UnavailableError, match="Nothing is lost"):
                 submit(project, *FILE)
             monkeypatch.undo()

@@ -5,15 +5,14 @@ commit is also kept in a journal, from which an interrupted one is completed and
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from n3c_assets.biomarkers.identity import Document
-from n3c_assets.biomarkers.parquet import parquet_bytes, read_rows, table_of
+from n3c_assets.biomarkers.parquet import parquet_bytes, read_rows
 
 
 class Kind(StrEnum):
@@ -40,15 +39,15 @@ _KEY_FIELDS = {
 }
 
 
-class Write(NamedTuple):
-    key: str
-    # JSON, or None to delete.
-    document: bytes | None
-    # How many documents the collection gains: 1, 0 or -1.
-    added: int
+class Changes(NamedTuple):
+    """What a commit does to one collection. Documents are JSON, by key."""
+
+    added: dict[str, bytes]
+    replaced: dict[str, bytes]
+    deleted: list[str]
 
 
-Writes = Mapping[Kind, Sequence[Write]]
+Writes = Mapping[Kind, Changes]
 
 
 class Store(Protocol):
@@ -68,16 +67,14 @@ class Store(Protocol):
 
     def scan(self, kind: Kind) -> Iterator[Document]: ...
 
-    def count(self, kind: Kind) -> int: ...
+    def has_count(self, kind: Kind, count: int) -> bool:
+        """Whether the collection holds this many documents."""
 
     def greatest_id(self) -> str:
         """The greatest canonical ID in either map."""
 
 
-_JOURNAL = pa.schema(
-    {"key": pa.string(), "document": pa.binary(), "added": pa.int8()}
-    | {"collection": pa.string(), "revision": pa.int64()}
-)
+# `added` is how many documents the collection gains: 1, 0 or -1.
 JOURNAL_COLUMNS = {
     "key": "VARCHAR",
     "document": "BLOB",
@@ -89,12 +86,28 @@ JOURNAL_COLUMNS = {
 
 def journal_entry(revision: int, writes: Writes) -> bytes:
     """A commit as Parquet, with the JOURNAL_COLUMNS."""
-    parts = (writes or {Kind.CANONICAL: ()}).items()
-    return parquet_bytes([table_of(rows, _JOURNAL, kind, revision) for kind, rows in parts])
+    tables = []
+    nothing = {Kind.CANONICAL: Changes({}, {}, [])}
+    for kind, (added, replaced, deleted) in (writes or nothing).items():
+        keys = [*added, *replaced, *deleted]
+        columns = [
+            pa.array(keys, pa.string()),
+            pa.array([*added.values(), *replaced.values()] + [None] * len(deleted), pa.binary()),
+            pa.array([1] * len(added) + [0] * len(replaced) + [-1] * len(deleted), pa.int8()),
+            pa.repeat(kind.value, len(keys)),
+            pa.repeat(revision, len(keys)),
+        ]
+        tables.append(pa.table(columns, list(JOURNAL_COLUMNS)))
+    return parquet_bytes(tables)
 
 
 def journalled_writes(entry: bytes) -> Writes:
-    writes = defaultdict(list)
-    for key, document, added, kind, _ in read_rows(pq.ParquetFile(pa.BufferReader(entry))):
-        writes[Kind(kind)].append(Write(key, document, added))
+    writes: dict[Kind, Changes] = defaultdict(lambda: Changes({}, {}, []))
+    columns = ["collection", "key", "document", "added"]
+    for kind, key, document, added in read_rows(pa.BufferReader(entry), columns):
+        changes = writes[Kind(kind)]
+        if document is None:
+            changes.deleted.append(key)
+        else:
+            (changes.added if added else changes.replaced)[key] = document
     return writes

@@ -77,9 +77,11 @@ class EmbeddedStore:
                 return False
             entry = (revision, uuid.uuid4().hex, journal_entry(revision, writes))
             run("INSERT INTO journal VALUES (?, ?, ?)", [entry])
-            for kind, rows in writes.items():
-                run(f"DELETE FROM {kind} WHERE key = ?", [r[:1] for r in rows if r.added < 1])
-                run(f"INSERT INTO {kind} VALUES (?, ?)", [r[:2] for r in rows if r.document])
+            for kind, (added, replaced, deleted) in writes.items():
+                run(f"DELETE FROM {kind} WHERE key = ?", zip(deleted))
+                swapped = ((document, key) for key, document in replaced.items())
+                run(f"UPDATE {kind} SET document = ? WHERE key = ?", swapped)
+                run(f"INSERT INTO {kind} VALUES (?, ?)", added.items())
         return True
 
     def find(self, kind: Kind, keys: Collection[str]) -> dict[str, Document]:
@@ -91,8 +93,8 @@ class EmbeddedStore:
         rows = self._database.execute(f"SELECT document FROM {kind}")
         return (orjson.loads(document) for (document,) in rows)
 
-    def count(self, kind: Kind) -> int:
-        return int(self._value(f"SELECT count(*) FROM {kind}"))
+    def has_count(self, kind: Kind, count: int) -> bool:
+        return bool(self._value(f"SELECT count(*) = ? FROM {kind}", count))
 
     def greatest_id(self) -> str:
         columns = {Kind.CANONICAL: _CANONICAL_ID, Kind.SECOND: "key"}

@@ -1,49 +1,28 @@
 """The store on MongoDB, in BiomarkerKB's collections. It needs neither transactions nor locks.
 
 A commit is decided by one insert into the journal, whose `_id` is the revision. Its writes follow,
-and whoever finds them unfinished repeats them. So every write must do no harm when it is
-repeated, or when it arrives after those of later commits.
+and whoever finds them unfinished repeats them.
 """
 
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, NamedTuple
 
 import orjson
-from bson import ObjectId, encode
-from bson.raw_bson import RawBSONDocument
+from bson import ObjectId
 from gridfs import GridFSBucket
 from pydantic import SecretStr
-from pymongo import DeleteMany, MongoClient, ReplaceOne, WriteConcern, errors
+from pymongo import MongoClient, WriteConcern, errors
 from pymongo.database import Database
 
-from n3c_assets.biomarkers.identity import BEFORE_FIRST_ID, CANONICAL_ID, Document
+from n3c_assets.biomarkers.identity import BEFORE_FIRST_ID, Document
 from n3c_assets.biomarkers.settings import BiomarkerSettings
-from n3c_assets.biomarkers.stores.base import (
-    Kind,
-    Store,
-    Write,
-    Writes,
-    journal_entry,
-    journalled_writes,
-)
+from n3c_assets.biomarkers.stores.base import Kind, Store, Writes, journal_entry, journalled_writes
+from n3c_assets.biomarkers.stores.mongodb_collection import MongoCollection
 from n3c_assets.core.errors import InputError, UnavailableError
 
-_DUPLICATE_KEY = 11000
-_KEYS_PER_QUERY = 20_000
-_WRITES_PER_REQUEST = 2000
-_THREADS = 2
 _LONGEST_REQUEST_MS = 300_000
-_UNIQUE_INDEXES = [
-    (Kind.CANONICAL, "hash_value", "hash_value_1"),
-    (Kind.CANONICAL, "biomarker_canonical_id", "biomarker_canonical_id_unique"),
-    (Kind.SECOND, "biomarker_canonical_id", "canonical_1"),
-    (Kind.RECORD, "biomarker_id", "biomarker_id_1"),
-]
-# In compact JSON, the text of every field but URLs and tags.
-_SEARCHED = re.compile(rb'":"(?<!url":")(?<!tag":")(?!")([^"\\]*+(?:\\.[^"\\]*+)*+)')
+_REMEMBERED_BYTES = 256 << 20
 
 
 @contextmanager
@@ -68,10 +47,10 @@ def open_mongodb(settings: BiomarkerSettings, password: SecretStr | None) -> Ite
     except (errors.PyMongoError, ValueError) as error:
         raise InputError(f"Wrong MongoDB setting: {error}", "Correct it in n3c.toml.") from None
     try:
-        with client, ThreadPoolExecutor(_THREADS) as threads:
+        with client, ThreadPoolExecutor(len(Kind)) as threads:
             store = MongoStore(database, threads)
             yield store
-            store.finish()
+            store.close()
     except errors.PyMongoError as error:
         raise UnavailableError(
             f"Cannot use MongoDB at {settings.mongodb_url.partition('?')[0]}: "
@@ -80,50 +59,54 @@ def open_mongodb(settings: BiomarkerSettings, password: SecretStr | None) -> Ite
         ) from None
 
 
-class _Underway(NamedTuple):
-    """A commit of ours whose writes the server is working on while the next is prepared."""
+class _Recent:
+    """The documents of our latest commits, which stand until another writer commits."""
 
-    revision: int
-    documents: dict[Kind, dict[str, bytes | None]]
-    requests: list[Future[None]]
+    def __init__(self) -> None:
+        self.revision = 0
+        # None marks a deleted one.
+        self.documents: dict[Kind, dict[str, bytes | None]] = {}
+        self._size = 0
+
+    def add(self, revision: int, writes: Writes) -> None:
+        if revision != self.revision + 1 or self._size > _REMEMBERED_BYTES:
+            self.documents, self._size = {}, 0
+        self.revision = revision
+        for kind, (added, replaced, deleted) in writes.items():
+            documents = self.documents.setdefault(kind, {})
+            for changed in (added, replaced):
+                documents.update(changed)
+                self._size += sum(map(len, changed.values()))
+            documents.update(dict.fromkeys(deleted))
 
 
 class MongoStore:
+    """The server works on one commit's writes while the next is prepared."""
+
     def __init__(self, database: Database[Document], threads: Executor) -> None:
-        self._database = database
         self._threads = threads
-        self._underway: _Underway | None = None
+        self._recent = _Recent()
+        self._underway: list[Future[None]] | None = None
         # The server logs in order, so a durable write here makes the earlier ones durable too.
         durable = WriteConcern("majority", j=True)
         self._commits = database.get_collection("n3c_journal_collection", write_concern=durable)
         self._entries = GridFSBucket(database, "n3c_journal", chunk_size_bytes=4 << 20)
-        for kind, field, name in _UNIQUE_INDEXES:
-            self._require_unique(kind, field, name)
+        self._collections = {kind: MongoCollection(database, kind) for kind in Kind}
 
-    def _require_unique(self, kind: Kind, field: str, name: str) -> None:
-        collection = self._database[kind.value]
-        if any(i.get("unique") and list(i["key"]) == [field] for i in collection.list_indexes()):
-            return
-        try:
-            collection.create_index(field, unique=True, name=name)
-        except errors.DuplicateKeyError as error:
-            value = (error.details or {}).get("keyValue", {}).get(field)
-            raise InputError(
-                f"{kind} has several documents whose {field} is {value}.",
-                "Decide which is right, remove the others, and run it again.",
-            ) from None
+    def close(self) -> None:
+        self.finish()
+        list(self._threads.map(MongoCollection.index_ids, self._collections.values()))
 
     def revision(self) -> int:
         last = self._commits.find_one(sort=[("_id", -1)])
-        if last is None:
-            return 0
-        if self._underway and self._underway.revision == last["_id"]:
-            return self._underway.revision
-        self.finish()
-        if not last["is_applied"]:
-            self.apply(last["_id"], journalled_writes(self.journal(last["_id"])))
+        revision = int(last["_id"]) if last else 0
+        if last and revision != self._recent.revision:
             self.finish()
-        return int(last["_id"])
+            self._recent = _Recent()
+            if not last["is_applied"]:
+                self.apply(revision, journalled_writes(self.journal(revision)))
+                self.finish()
+        return revision
 
     def token(self, revision: int) -> str | None:
         commit = self._commits.find_one({"_id": revision})
@@ -144,124 +127,34 @@ class MongoStore:
         return True
 
     def apply(self, revision: int, writes: Writes) -> None:
-        """Start a commit's writes. Until `finish`, reads take their documents from memory."""
-        requests = [
-            self._threads.submit(self._write, revision, kind, rows[at : at + _WRITES_PER_REQUEST])
-            for kind, rows in writes.items()
-            for at in range(0, len(rows), _WRITES_PER_REQUEST)
+        """Start a commit's writes. Two threads on one collection would hold each other up."""
+        self._recent.add(revision, writes)
+        self._underway = [
+            self._threads.submit(self._collections[kind].write, revision, changes)
+            for kind, changes in writes.items()
         ]
-        documents = {kind: {row[0]: row[1] for row in rows} for kind, rows in writes.items()}
-        self._underway = _Underway(revision, documents, requests)
 
     def finish(self) -> None:
         if self._underway is None:
             return
-        (revision, _, requests), self._underway = self._underway, None
-        for request in requests:
+        for request in self._underway:
             request.result()
-        self._commits.update_one({"_id": revision}, {"$set": {"is_applied": True}})
-
-    def _unwritten(self, kind: Kind) -> dict[str, bytes | None]:
-        return self._underway.documents.get(kind, {}) if self._underway else {}
-
-    def _write(self, revision: int, kind: Kind, rows: Sequence[Write]) -> None:
-        new = []
-        changes: list[DeleteMany | ReplaceOne[Document]] = []
-        is_searched = kind is Kind.RECORD
-        for key, text, added in rows:
-            if text is None:
-                changes.append(DeleteMany({"_id": {"$in": _as_stored(kind, [key])}}))
-                continue
-            document = orjson.loads(text)
-            if is_searched:
-                document["all_text"] = _all_text(text)
-            if added:
-                new.append(RawBSONDocument(encode(document)))
-            else:
-                changes.append(_replacement(revision, kind, key, document))
-        if changes:
-            self._database[kind.value].bulk_write(changes, ordered=False)
-        if new:
-            self._insert(kind, new)
-
-    def _insert(self, kind: Kind, documents: list[Any]) -> None:
-        try:
-            self._database[kind.value].insert_many(documents, ordered=False)
-        except errors.BulkWriteError as error:
-            if {problem["code"] for problem in error.details["writeErrors"]} != {_DUPLICATE_KEY}:
-                raise
-            if kind is Kind.CANONICAL:
-                self._require_same_ids(documents)
-
-    def _require_same_ids(self, documents: list[Document]) -> None:
-        ours = {each["hash_value"]: each["biomarker_canonical_id"] for each in documents}
-        found = self._read(Kind.CANONICAL, {"hash_value": {"$in": list(ours)}})
-        stored = {each["hash_value"]: each["biomarker_canonical_id"] for each in found}
-        for hash_value, given in ours.items():
-            if stored.get(hash_value) != given:
-                raise InputError(
-                    f"Another program wrote to {Kind.CANONICAL} while {given} was being given.",
-                    "Stop it, remove the documents that it added, and run this again.",
-                )
-
-    def _read(self, kind: Kind, query: Document) -> Iterator[Document]:
-        hidden = ["all_text", "n3c_revision", *([] if kind.key_field == "_id" else ["_id"])]
-        found = self._database[kind.value].find(query, dict.fromkeys(hidden, 0), batch_size=10_000)
-        for document in found:
-            if "_id" in document:
-                document["_id"] = str(document["_id"])
-            yield document
+        self._underway = None
+        self._commits.update_one({"_id": self._recent.revision}, {"$set": {"is_applied": True}})
 
     def find(self, kind: Kind, keys: Collection[str]) -> dict[str, Document]:
-        field, unwritten = kind.key_field, self._unwritten(kind)
-        wanted = _as_stored(kind, [key for key in keys if key not in unwritten])
-        return {key: orjson.loads(text) for key in keys if (text := unwritten.get(key))} | {
-            document[field]: document
-            for at in range(0, len(wanted), _KEYS_PER_QUERY)
-            for document in self._read(kind, {field: {"$in": wanted[at : at + _KEYS_PER_QUERY]}})
-        }
+        recent = self._recent.documents.get(kind, {})
+        found = self._collections[kind].find([key for key in keys if key not in recent])
+        return found | {key: orjson.loads(text) for key in keys if (text := recent.get(key))}
 
     def scan(self, kind: Kind) -> Iterator[Document]:
         self.finish()
-        return self._read(kind, {})
+        return self._collections[kind].read({})
 
-    def count(self, kind: Kind) -> int:
+    def has_count(self, kind: Kind, count: int) -> bool:
         self.finish()
-        return self._database[kind.value].count_documents({}, hint="_id_")
+        return self._collections[kind].has_count(count)
 
     def greatest_id(self) -> str:
-        field = "biomarker_canonical_id"
-        well_formed = {field: {"$regex": f"^{CANONICAL_ID.pattern}$"}}
-        found = (
-            self._database[kind.value].find_one(well_formed, [field], sort=[(field, -1)])
-            for kind in (Kind.CANONICAL, Kind.SECOND)
-        )
-        stored = (last[field] for last in found if last)
-        return max([BEFORE_FIRST_ID, *stored, *self._unwritten(Kind.SECOND)])
-
-
-def _as_stored(kind: Kind, keys: Collection[str]) -> list[str | ObjectId]:
-    """BiomarkerKB's own unreviewed records have nothing but an ObjectId to name them."""
-    if kind is not Kind.UNREVIEWED:
-        return list(keys)
-    return [*keys, *(ObjectId(key) for key in keys if ObjectId.is_valid(key))]
-
-
-def _replacement(revision: int, kind: Kind, key: str, document: Document) -> ReplaceOne[Document]:
-    """A write that only matches an older state of the document."""
-    older: Document
-    if kind is Kind.SECOND:
-        # This keeps the map's shape: its counter rises, or else an entry has been retired.
-        counter = document["values"]["curr_index"]
-        surplus = f"values.existing_entries.{len(document['values']['existing_entries'])}"
-        longer = {"values.curr_index": counter, surplus: {"$exists": True}}
-        older = {"$or": [{"values.curr_index": {"$lt": counter}}, longer]}
-    else:
-        document["n3c_revision"] = revision
-        older = {"n3c_revision": {"$not": {"$gte": revision}}}
-    return ReplaceOne({kind.key_field: key} | older, document)
-
-
-def _all_text(record: bytes) -> str:
-    """The words for BiomarkerKB's text index."""
-    return str(orjson.loads(b'"%b"' % b" ".join(_SEARCHED.findall(record)))).lower()
+        stored = (self._collections[kind].greatest_id() for kind in (Kind.CANONICAL, Kind.SECOND))
+        return max([BEFORE_FIRST_ID, *stored, *self._recent.documents.get(Kind.SECOND, ())])
