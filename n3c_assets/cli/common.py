@@ -1,7 +1,7 @@
 """What commands share: opening the project, and printing."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import typer
@@ -11,6 +11,8 @@ from n3c_assets.core.text import printable
 if TYPE_CHECKING:
     from n3c_assets.core.findings import Listing
     from n3c_assets.core.project import Project
+
+_LONGEST_CELL = 40
 
 
 def open_project(context: typer.Context) -> "Project":
@@ -52,14 +54,37 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
         table.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in row))
     # Outside a terminal nothing is wrapped, so that the output can be searched.
     console = Console(width=None if sys.stdout.isatty() else 100_000)
-    if title:
-        console.print(Text(title, style="bold"))
-    console.print(table)
+    with console.capture() as drawn:
+        if title:
+            console.print(Text(title, style="bold"))
+        console.print(table)
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
 
 
 def print_listings(listings: Iterable["Listing"]) -> None:
     for listing in listings:
         if listing.rows:
-            columns = list(listing.rows[0])
-            print_table(columns, ([row[c] for c in columns] for row in listing.rows), listing.title)
+            _print_listing(listing.rows, listing.title)
             print()
+
+
+def print_rows(rows: Sequence[Mapping[str, object]], if_none: str) -> None:
+    if rows:
+        _print_listing(rows, "")
+    else:
+        note(if_none)
+
+
+def _print_listing(rows: Sequence[Mapping[str, object]], title: str) -> None:
+    """On a terminal, sentences in the last column go below the table, which they would crush."""
+    columns = list(rows[0])
+    remarks = [(row[columns[0]], row[columns[-1]]) for row in rows if row[columns[-1]]]
+    is_prose = any(len(str(remark)) > _LONGEST_CELL for _, remark in remarks)
+    # Each remark is told by its row's first cell, so those must differ.
+    is_apart = (
+        is_prose and sys.stdout.isatty() and len({row[columns[0]] for row in rows}) == len(rows)
+    )
+    shown = columns[:-1] if is_apart else columns
+    print_table(shown, ([row[name] for name in shown] for row in rows), title)
+    for name, remark in remarks if is_apart else ():
+        result(f"  {name}: {remark}")

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from pathlib import Path
@@ -9,10 +10,11 @@ from typing import Annotated
 
 import typer
 
+from n3c_assets import __version__
 from n3c_assets.cli import project, sql
+from n3c_assets.cli.common import note, result
 from n3c_assets.core.domains import domain_modules
 from n3c_assets.core.errors import N3cError
-from n3c_assets.core.text import printable
 
 app = typer.Typer(
     help="Ingest, check and release the data of a biomedical data commons.",
@@ -21,7 +23,16 @@ app = typer.Typer(
     # Rich help takes longer to import than the rest of `--help` takes to run.
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
+# As for a program that SIGPIPE ends. Typer's own choice, 1, means data that did not pass.
+_READER_LEFT = 141
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        result(f"n3c_assets {__version__}")
+        raise typer.Exit
 
 
 @app.callback()
@@ -31,6 +42,9 @@ def choose_project(
         Path | None,
         typer.Option("-C", metavar="DIR", help="The project; else N3C_HOME, else this folder."),
     ] = None,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
 ) -> None:
     context.obj = home
 
@@ -46,16 +60,33 @@ def main() -> None:
     # A far higher threshold would let cycles that hold large buffers pile up.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
-    # Results are UTF-8 in every locale, so that a redirected file is the same everywhere.
-    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Results are UTF-8 in every locale, so that a redirected file is the same everywhere.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    else:
+        sys.stdout = io.StringIO()
     try:
-        app(prog_name="n3c")
+        _run()
     except N3cError as error:
         if os.environ.get("N3C_DEBUG"):
             raise
-        print(printable(str(error)), file=sys.stderr)
+        note(error)
         sys.exit(error.exit_status)
     except OSError as error:
+        # Python would try once more to write what is left, and print that failure too.
+        sys.stdout = io.StringIO()
+        if isinstance(error, BrokenPipeError):
+            sys.exit(_READER_LEFT)
         place = f"{error.filename}: " if error.filename else ""
-        print(f"{place}{error.strerror or error}. Check the path and the disk.", file=sys.stderr)
+        note(f"{place}{error.strerror or error}. Check the path and the disk.")
         sys.exit(2)
+
+
+def _run() -> None:
+    try:
+        app(prog_name="n3c")
+    except SystemExit as ending:
+        if isinstance(ending.__context__, BrokenPipeError):
+            raise ending.__context__ from None
+        sys.stdout.flush()
+        raise

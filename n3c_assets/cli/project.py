@@ -1,5 +1,6 @@
 """Commands on a whole project: `init`, `demo`, `up` and `status`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -14,30 +15,40 @@ if TYPE_CHECKING:
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")]
 
 
-def init(directory: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+def init(
+    directory: Annotated[
+        Path, typer.Argument(metavar="DIR", file_okay=False, help="The project's folder.")
+    ],
+) -> None:
     """Create a project with a commented n3c.toml."""
     from n3c_assets.core.project import Project
     from n3c_assets.orchestration.home import prepare_dagster_home
 
     project = Project.create(directory)
     prepare_dagster_home(project)
-    note(f"Created {project.home}. Next: n3c -C {directory} site add ABBREV --cdm omop")
+    command = f"n3c -C {shlex.quote(str(directory))} site add ABBREV --cdm omop"
+    note(f"Created {project.home}. Next: {command}")
 
 
 def demo(
-    directory: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("demo"),
+    directory: Annotated[
+        Path, typer.Argument(metavar="[DIR]", file_okay=False, help="The demo's folder.")
+    ] = Path("demo"),
     ui: Annotated[bool, typer.Option(help="Serve the Dagster UI afterwards.")] = True,
     port: Port = 3000,
 ) -> None:
-    """Create a project with synthetic inputs, run the graph and serve the UI."""
+    """Run synthetic data through every domain, then serve the UI."""
     from n3c_assets.orchestration.demo import run_demo
-    from n3c_assets.orchestration.serving import serve
+    from n3c_assets.orchestration.serving import LOOPBACK, require_free_port, serve
 
+    if ui:
+        require_free_port(LOOPBACK, port)
     project = run_demo(directory, note)
     _print_status(project)
-    note(f'Try: n3c -C {directory} sql "SELECT count(*) FROM lds.person"')
+    note(f'Try: n3c -C {shlex.quote(str(directory))} sql "SELECT count(*) FROM lds.person"')
+    note(f"The quality portal is {project.path('portal/index.html').as_uri()}")
     if ui:
-        serve(project, port, note)
+        serve(project, LOOPBACK, port, note)
 
 
 def up(
@@ -54,7 +65,7 @@ def up(
     """Serve the Dagster UI with the sensors running."""
     from n3c_assets.orchestration.serving import serve
 
-    serve(open_project(context), port, note, host, only)
+    serve(open_project(context), host, port, note, only)
 
 
 def status(context: typer.Context) -> None:

@@ -4,6 +4,7 @@ import csv
 import sys
 from collections.abc import Iterator
 from enum import StrEnum
+from itertools import count
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -35,7 +36,9 @@ OverrideOption = Annotated[
 def sql(
     context: typer.Context,
     query: Annotated[str, typer.Argument(help="One SELECT, such as 'FROM lds.person LIMIT 5'.")],
-    output: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TABLE,
+    output: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="How to print it.")
+    ] = Format.TABLE,
     number: ReleaseOption = None,
     override: OverrideOption = "",
 ) -> None:
@@ -47,7 +50,7 @@ def sql(
     with run_query(project, query, pinned_schemas(project, query, number, override)) as found:
         columns = [column[0] for column in found.description]
         if output is Format.JSON:
-            _print_json(columns, _rows(found))
+            _print_json(_distinct(columns), _rows(found))
         elif output is Format.CSV:
             writer = csv.writer(sys.stdout, lineterminator="\n")
             writer.writerow(map(spreadsheet_text, columns))
@@ -62,6 +65,18 @@ def sql(
 def _rows(found: "Connection") -> Iterator[tuple[Any, ...]]:
     while batch := found.fetchmany(10_000):
         yield from batch
+
+
+def _distinct(columns: list[str]) -> list[str]:
+    """An object has each key once, so a repeated name gets a number."""
+    names: list[str] = []
+    for column in columns:
+        numbered = (f"{column}_{number}" for number in count(1))
+        is_repeated = column in names
+        names.append(
+            next(n for n in numbered if n not in {*names, *columns}) if is_repeated else column
+        )
+    return names
 
 
 def _print_json(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:

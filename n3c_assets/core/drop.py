@@ -28,6 +28,9 @@ class Place(NamedTuple):
     server: str
     path: str
 
+    def __str__(self) -> str:
+        return f"sftp://{self.server}{self.path}" if self.server else self.path
+
 
 class DropFolders:
     """Folders below `drop.location`, or given as a whole path or sftp:// URL. Use with `with`."""
@@ -52,8 +55,12 @@ class DropFolders:
         location = folder if whole else posixpath.join(self.settings.location, folder)
         if "://" not in location:
             return Place("", str(self._project.path(location)))
-        url = urlsplit(location)
-        if url.scheme != "sftp" or not url.hostname:
+        try:
+            url = urlsplit(location)
+            is_usable = url.scheme == "sftp" and url.hostname and url.port != 0
+        except ValueError:
+            is_usable = False
+        if not is_usable:
             raise InputError("A drop folder is a path or sftp://user@host:port/path.")
         if url.password:
             raise InputError(
@@ -108,7 +115,7 @@ class DropFolders:
 
     @contextmanager
     def _reaching(self, folder: str) -> Iterator[tuple[Any, str]]:
-        server, path = self.place(folder)
+        server, path = place = self.place(folder)
         failures: tuple[type[Exception], ...] = (OSError,)
         if server:
             import asyncssh
@@ -117,9 +124,8 @@ class DropFolders:
         try:
             yield self._filesystem(server), path
         except failures as error:
-            where = f"sftp://{server}{path}" if server else path
             raise UnavailableError(
-                f"Cannot use {where}: {str(error) or type(error).__name__}.",
+                f"Cannot use {place}: {str(error) or type(error).__name__}.",
                 "Check that the folder exists"
                 + (", the login, and the host key in drop.known_hosts." if server else "."),
             ) from None

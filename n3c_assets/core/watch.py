@@ -1,6 +1,8 @@
 """Watching drop folders for files that are new and fully uploaded."""
 
+import re
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple
@@ -16,6 +18,7 @@ from n3c_assets.core.project import Project
 # A Dagster sensor tick is abandoned after 60 seconds.
 _LONGEST_LOOK_SECONDS = 45
 _MOST_IGNORED_FILES_SHOWN = 20
+_MOST_RETRIES = 3
 
 # Says why a file name is not taken, or None if it is.
 Refusal = Callable[[str], str | None]
@@ -33,6 +36,14 @@ class FolderState(BaseModel):
     waiting: dict[str, tuple[int, float, float]] = {}
     ignored: dict[str, str] = {}
     problem: str = ""
+    # By name: how often a file was given back.
+    retries: dict[str, int] = {}
+
+    def give_back(self, name: str) -> None:
+        """Have a taken file arrive again after the next listing, unless it has done so often."""
+        if self.retries.get(name, 0) < _MOST_RETRIES:
+            del self.taken[name]
+            self.retries[name] = self.retries.get(name, 0) + 1
 
 
 class WatchState(BaseModel):
@@ -53,6 +64,7 @@ def look(
     A folder is due once per `drop.poll_seconds`, and at every look while an upload is settling.
     """
     now = time.time() if now is None else now
+    has_lost_folders = bool(state.folders.keys() - folders.keys())
     state.folders = {folder: state.folders.get(folder, FolderState()) for folder in folders}
     arrivals = []
     with DropFolders(project) as drop:
@@ -68,20 +80,25 @@ def look(
             if not isinstance(listing, str):
                 ready = _advance(known, listing, folders[folder], now, drop.settings.settle_seconds)
                 arrivals += [Arrival(folder, file) for file in ready]
-    if due:
-        project.lake.publish(f"drop/{watcher}", Contents(meta={"notes": _notes(state)}))
+    if due or has_lost_folders:
+        project.lake.publish(f"drop/{watcher}", Contents(meta={"notes": notes(state)}))
     return arrivals
 
 
 def _list_all(drop: DropFolders, folders: list[str]) -> dict[str, list[DroppedFile] | str]:
     """Each folder's files, or why it gave none. Servers do not wait for each other."""
-    pools = {drop.place(folder).server: ThreadPoolExecutor(8) for folder in folders}
-    futures = {f: pools[drop.place(f).server].submit(drop.files, f) for f in folders}
+    pools: dict[str, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(8))
+    listings: dict[str, list[DroppedFile] | str] = {}
+    futures = {}
+    for folder in folders:
+        try:
+            futures[folder] = pools[drop.place(folder).server].submit(drop.files, folder)
+        except N3cError as error:
+            listings[folder] = str(error)
     patience = min(_LONGEST_LOOK_SECONDS, 2 * drop.settings.timeout_seconds)
     finished = wait(futures.values(), timeout=patience).done
     for pool in pools.values():
         pool.shutdown(wait=False, cancel_futures=True)
-    listings: dict[str, list[DroppedFile] | str] = {}
     for folder, future in futures.items():
         try:
             listings[folder] = future.result() if future in finished else "It gave no answer."
@@ -96,7 +113,7 @@ def _advance(
     taken, waiting, ignored, ready = {}, {}, {}, []
     for file in listing:
         name, signature = file.name, (file.size, file.modified)
-        if reason := refusal(name):
+        if reason := refusal(name) or _not_text(name):
             ignored[ascii(name)[1:-1]] = reason
         elif known.taken.get(name) == signature:
             taken[name] = signature
@@ -108,18 +125,26 @@ def _advance(
             taken[name] = signature
             ready.append(file)
     known.taken, known.waiting = taken, waiting
+    present = taken.keys() | waiting.keys()
+    known.retries = {name: n for name, n in known.retries.items() if name in present}
     known.ignored = dict(list(ignored.items())[:_MOST_IGNORED_FILES_SHOWN])
     return sorted(ready, key=lambda file: (file.modified, file.name))
 
 
-def _notes(state: WatchState) -> list[dict[str, str]]:
-    notes = []
+def _not_text(name: str) -> str | None:
+    """One such name in the watcher's state would stop it for every folder."""
+    return "its name is not UTF-8" if re.search("[\ud800-\udfff]", name) else None
+
+
+def notes(state: WatchState) -> list[dict[str, str]]:
+    """What was seen and not taken, by folder and file."""
+    found = []
     for folder, known in state.folders.items():
         remarks = {"": f"unreachable: {known.problem}"} if known.problem else {}
         remarks |= dict.fromkeys(known.waiting, "waiting for the upload to settle")
         remarks |= {name: f"not ingested: {reason}" for name, reason in known.ignored.items()}
-        notes += [{"folder": folder, "file": name, "note": note} for name, note in remarks.items()]
-    return notes
+        found += [{"folder": folder, "file": name, "note": note} for name, note in remarks.items()]
+    return found
 
 
 def drop_notes(project: Project) -> Listing:

@@ -16,12 +16,17 @@ SERIAL_TAG = "n3c/serial"
 _POSTGRES_SECRET = "dagster_postgres_url"
 _POSTGRES_VARIABLE = "N3C_DAGSTER_STORAGE"
 _POSTGRES = {"storage": {"postgres": {"postgres_url": {"env": _POSTGRES_VARIABLE}}}}
+POOLED = {
+    "instance_class": {"module": "n3c_assets.orchestration.storage", "class": "PooledInstance"}
+}
 _INSTANCE = {
+    **POOLED,
     "telemetry": {"enabled": False},
     "nux": {"enabled": False},
     # Every event is in the UI; this only keeps them out of the terminal.
     "python_logs": {"python_log_level": "WARNING"},
     "sensors": {"use_threads": True, "num_workers": 4},
+    "run_queue": {"dequeue_interval_seconds": 2},
     "run_launcher": {"module": "n3c_assets.orchestration.liveness", "class": "WatchfulLauncher"},
     "run_monitoring": {"enabled": True, "max_runtime_seconds": 14400, "poll_interval_seconds": 20},
     "run_retries": {"enabled": True, "max_retries": 1, "retry_on_asset_or_op_failure": False},

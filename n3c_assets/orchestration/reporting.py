@@ -74,9 +74,12 @@ def findings_check(
 
 def balance_check(asset: dg.AssetKey, balances: Sequence[Balance]) -> dg.AssetCheckResult:
     """The check `row_balance`: in + fanned out = out + quarantined + suppressed + merged."""
+    wrong = [balance for balance in balances if not balance.holds]
+    shown = {"balance": listing([balance.model_dump() for balance in wrong or balances])}
+    advice = {"next": "This is a fault of n3c_assets, and not of the input. Please report it."}
     return dg.AssetCheckResult(
         asset_key=asset,
         check_name="row_balance",
-        passed=all(balance.holds for balance in balances),
-        metadata={"balance": listing([balance.model_dump() for balance in balances])},
+        passed=not wrong,
+        metadata={**advice, **shown} if wrong else shown,
     )

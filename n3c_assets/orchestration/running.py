@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import dagster as dg
+import yaml
+from dagster._check import CheckError
+from dagster._core.instance import InstanceRef
 from filelock import FileLock
 
-from n3c_assets.core.errors import N3cError
+from n3c_assets.core.errors import InputError, N3cError
 from n3c_assets.core.project import Project
-from n3c_assets.orchestration.event_log import open_instance
-from n3c_assets.orchestration.home import prepare_dagster_home
+from n3c_assets.orchestration.home import POOLED, prepare_dagster_home
 from n3c_assets.orchestration.resources import with_project
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -21,11 +25,22 @@ def project_instance(project: Project) -> Iterator[dg.DagsterInstance]:
     home = prepare_dagster_home(project)
     # The first use creates the instance's tables, which two processes cannot do at once.
     with FileLock(home / "instance.lock"):
-        instance = open_instance(home)
-    # On PostgreSQL this keeps connections open for a few seconds, not for one query each.
-    instance.optimize_for_webserver(statement_timeout=600_000, pool_recycle=10, max_overflow=8)
+        instance = dg.DagsterInstance.from_ref(_read_settings(home))
     with instance:
         yield instance
+
+
+def _read_settings(home: Path) -> InstanceRef:
+    try:
+        return InstanceRef.from_dir(str(home), overrides=POOLED)
+    except dg.DagsterInvalidConfigError as error:
+        cause = error.errors[0].message if error.errors else error.message
+    except (yaml.YAMLError, CheckError, UnicodeError) as error:
+        cause = str(error)
+    raise InputError(
+        f"Dagster cannot use {home / 'dagster.yaml'}: {shorten(cause, 200, placeholder=' …')}",
+        "Correct the file, or delete it to get the defaults.",
+    )
 
 
 def run_job(

@@ -2,17 +2,21 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import dagster as dg
 
+from n3c_assets.core.drop import DroppedFile
+from n3c_assets.core.errors import UnavailableError
 from n3c_assets.core.project import Project
 from n3c_assets.core.settings import DropSettings
-from n3c_assets.core.watch import Arrival, Refusal, WatchState, look
+from n3c_assets.core.watch import Arrival, Refusal, WatchState, look, notes
 from n3c_assets.orchestration.home import SERIAL_TAG
 from n3c_assets.orchestration.resources import ProjectResource
 
 _SLOWEST_TICK_SECONDS = 60
+_MOST_REMARKS = 5
 
 
 def drop_sensor(
@@ -27,6 +31,7 @@ def drop_sensor(
     """A running sensor that requests one run for each file that is new and fully uploaded.
 
     The sensor only lists; the run downloads. Runs from one folder take turns, oldest file first.
+    A run that fails because a server, the disk or memory did is requested again.
     """
     poll_seconds = project.settings(DropSettings).poll_seconds
 
@@ -42,8 +47,9 @@ def drop_sensor(
             return dg.SensorResult(skip_reason=f"No project in {project.home}; set N3C_HOME.")
         opened = project.open()
         state = WatchState.model_validate_json(context.cursor or "{}")
+        _give_back_interrupted(context.instance, name, state)
         requests = [
-            _keyed(request(opened, arrival), arrival)
+            _keyed(request(opened, arrival), arrival, state)
             for arrival in look(opened, name, folders(opened), state)
         ]
         missing = []
@@ -53,7 +59,7 @@ def drop_sensor(
                 missing.append(dg.AddDynamicPartitionsRequest(wanted.partitions_def_name, keys))
         return dg.SensorResult(
             run_requests=requests,
-            skip_reason=None if requests else "No new file has settled.",
+            skip_reason=None if requests else _why_idle(state),
             dynamic_partitions_requests=missing,
             cursor=state.model_dump_json(exclude_defaults=True),
         )
@@ -61,8 +67,43 @@ def drop_sensor(
     return sensor
 
 
-def _keyed(request: dg.RunRequest, arrival: Arrival) -> dg.RunRequest:
+def _why_idle(state: WatchState) -> str:
+    if not state.folders:
+        return "No folder is set up to be watched."
+    remarks = [
+        " ".join(filter(None, (n["folder"], n["file"]))) + f": {n['note']}" for n in notes(state)
+    ]
+    more = ["`n3c status` lists the rest."] if remarks[_MOST_REMARKS:] else []
+    return "\n".join(["No new file has settled.", *remarks[:_MOST_REMARKS], *more])
+
+
+def _run_key(folder: str, file: DroppedFile, state: WatchState) -> str:
+    retries = state.folders[folder].retries.get(file.name)
+    digest = hashlib.sha256(repr((folder, *file)).encode()).hexdigest()
+    return f"{digest}-{retries}" if retries else digest
+
+
+def _keyed(request: dg.RunRequest, arrival: Arrival, state: WatchState) -> dg.RunRequest:
     return request.with_replaced_attrs(
-        run_key=hashlib.sha256(repr((arrival.folder, *arrival.file)).encode()).hexdigest(),
-        tags={**request.tags, SERIAL_TAG: arrival.folder},
+        run_key=_run_key(*arrival, state), tags={**request.tags, SERIAL_TAG: arrival.folder}
     )
+
+
+def _give_back_interrupted(instance: dg.DagsterInstance, sensor: str, state: WatchState) -> None:
+    recent = dg.RunsFilter(
+        statuses=[dg.DagsterRunStatus.FAILURE],
+        tags={"dagster/sensor_name": sensor},
+        updated_after=datetime.now(UTC) - timedelta(days=1),
+    )
+    failed = {run.tags.get("dagster/run_key"): run.run_id for run in instance.get_runs(recent)}
+    for folder, known in state.folders.items() if failed else ():
+        for name, signature in list(known.taken.items()):
+            run_id = failed.get(_run_key(folder, DroppedFile(name, *signature), state))
+            if run_id and _was_interrupted(instance, run_id):
+                known.give_back(name)
+
+
+def _was_interrupted(instance: dg.DagsterInstance, run_id: str) -> bool:
+    entries = instance.all_logs(run_id, of_type=dg.DagsterEventType.STEP_FAILURE)
+    errors = (entry.get_dagster_event().step_failure_data.error for entry in entries)
+    return any(e and e.cause and e.cause.cls_name == UnavailableError.__name__ for e in errors)

@@ -5,24 +5,24 @@ from typing import Annotated
 
 import typer
 
-from n3c_assets.cli.clinical.options import SiteOption
-from n3c_assets.cli.common import open_project, result
+from n3c_assets.cli.clinical.options import SiteOption, open_site
+from n3c_assets.cli.common import result
 
 
 def ingest(
     context: typer.Context,
-    path: Annotated[Path, typer.Argument(metavar="ZIP", exists=True, dir_okay=False)],
+    path: Annotated[
+        Path, typer.Argument(metavar="ZIP", exists=True, dir_okay=False, help="A zip of any name.")
+    ],
     abbreviation: SiteOption,
 ) -> None:
     """Take a site's zip through to the releases. Exits 1 if it is held."""
+    project, site = open_site(context, abbreviation)
     from n3c_assets.clinical.notices import describe_verdict
-    from n3c_assets.clinical.sites import find_site
     from n3c_assets.clinical.submissions import find_submission
     from n3c_assets.clinical.verdicts import Outcome, find_verdict
     from n3c_assets.orchestration.clinical.jobs import run_ingest
 
-    project = open_project(context)
-    site = find_site(project, abbreviation)
     with project.lake.lock(site.dataset("ingest")):
         run_ingest(project, site, path)
         submission = find_submission(project, site, path.name)

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from n3c_assets.cli.clinical.options import ReasonOption, SiteOption
+from n3c_assets.cli.clinical.options import ReasonOption, SiteOption, open_site
 from n3c_assets.cli.clinical.releases import report_release
-from n3c_assets.cli.common import command_group, open_project
+from n3c_assets.cli.common import command_group
 
 
 def withdraw(
@@ -22,12 +22,10 @@ def withdraw(
     ] = False,
 ) -> None:
     """Leave persons out of this and every later release, even if the site sends them again."""
+    project, site = open_site(context, abbreviation)
     from n3c_assets.clinical.releases.withdrawals import withdraw_persons
-    from n3c_assets.clinical.sites import find_site
     from n3c_assets.orchestration.clinical.withdrawing import followed_up
 
-    project = open_project(context)
-    site = find_site(project, abbreviation)
     with followed_up(project, "After a withdrawal of consent."):
         release = withdraw_persons(project, site, ids, reason, unsent=unsent)
     report_release("The withdrawal is recorded.", release)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from n3c_assets.cli.clinical.options import SiteArgument
-from n3c_assets.cli.common import command_group, note, open_project, print_listings, result
+from n3c_assets.cli.clinical.options import SiteArgument, open_site
+from n3c_assets.cli.common import command_group, note, open_project, print_rows, result
 from n3c_assets.cli.sql import OverrideOption, ReleaseOption
 from n3c_assets.clinical.set_names import SetName
 from n3c_assets.core.errors import InputError
@@ -35,14 +35,6 @@ def report_release(done: str, release: "Release | None") -> None:
         result(f"{done} The latest release is {release.number}, with {sites}.")
 
 
-def _print_rows(rows: list[dict[str, str | int | float | None]], if_none: str) -> None:
-    from n3c_assets.core.findings import Listing
-
-    print_listings([Listing(title="", rows=rows)])
-    if not rows:
-        note(if_none)
-
-
 def list_(
     context: typer.Context,
     last: Annotated[int, typer.Option(min=1, help="How many of the latest to list.")] = 50,
@@ -50,7 +42,7 @@ def list_(
     """List the releases that are kept."""
     from n3c_assets.clinical.status import release_rows
 
-    _print_rows(release_rows(open_project(context), last), "There is no release yet.")
+    print_rows(release_rows(open_project(context), last), "There is no release yet.")
 
 
 def show(
@@ -71,16 +63,14 @@ def show(
 def suppressed(context: typer.Context, abbreviation: SiteArgument) -> None:
     """Count what a site's sets leave out, by table, column and reason."""
     from n3c_assets.clinical.site_data import site_released
-    from n3c_assets.clinical.sites import find_site
 
-    project = open_project(context)
-    part = site_released(project, find_site(project, abbreviation))
+    part = site_released(*open_site(context, abbreviation))
     rows = [
         {"set": name.value, **one.model_dump(), "column": one.column or "(whole row)"}
         for name, notes in (part.notes.sets.items() if part else ())
         for one in notes.suppressed
     ]
-    _print_rows(rows, "Nothing is left out." if part else "The site has nothing released.")
+    print_rows(rows, "Nothing is left out." if part else "The site has nothing released.")
 
 
 def log(context: typer.Context) -> None:
@@ -89,15 +79,15 @@ def log(context: typer.Context) -> None:
 
     decisions = list_decisions(open_project(context))
     rows = [one.model_dump() | {"at": f"{one.at:%Y-%m-%d %H:%M}"} for one in decisions]
-    _print_rows(rows, "Nothing is recorded yet.")
+    print_rows(rows, "Nothing is recorded yet.")
 
 
 def build(context: typer.Context) -> None:
     """Rebuild what the settings, the lists or a new year have made stale, and publish it."""
+    project = open_project(context)
     from n3c_assets.clinical.releases.publishing import build_release
     from n3c_assets.orchestration.clinical.withdrawing import followed_up
 
-    project = open_project(context)
     with followed_up(project, "By `n3c release build`."):
         release = build_release(project)
     report_release("Every site is up to date.", release)
@@ -181,7 +171,7 @@ def _print_garbage(planned: "Pruning") -> None:
     for key, size in planned.garbage.files.items():
         files[folder_of(key)] += 1
         sizes[folder_of(key)] += size
-    _print_rows(
+    print_rows(
         [
             {
                 "dataset": name,

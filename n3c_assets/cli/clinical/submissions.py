@@ -4,12 +4,11 @@ from typing import Annotated
 
 import typer
 
-from n3c_assets.cli.clinical.options import SiteArgument
+from n3c_assets.cli.clinical.options import SiteArgument, open_site
 from n3c_assets.cli.common import (
     command_group,
-    note,
     open_project,
-    print_listings,
+    print_rows,
     print_table,
     result,
 )
@@ -24,26 +23,21 @@ def list_(context: typer.Context, abbreviation: SiteArgument = "") -> None:
     """List what has arrived, from one site or all."""
     from n3c_assets.clinical.sites import find_site, list_sites
     from n3c_assets.clinical.status import submission_rows, with_submissions_read
-    from n3c_assets.core.findings import Listing
 
     project = open_project(context)
     sites = [find_site(project, abbreviation)] if abbreviation else list_sites(project)
     informed = with_submissions_read(project, sites)
     rows = [row for site in sites for row in submission_rows(informed, site)]
-    print_listings([Listing(title="", rows=rows)])
-    if not rows:
-        note("Nothing has arrived yet.")
+    print_rows(rows, "Nothing has arrived yet.")
 
 
 def show(context: typer.Context, abbreviation: SiteArgument, which: WhichSubmission = "") -> None:
     """Show a submission's verdict, with files and line numbers."""
+    project, site = open_site(context, abbreviation)
     from n3c_assets.clinical.notices import describe_verdict
-    from n3c_assets.clinical.sites import find_site
     from n3c_assets.clinical.submissions import find_submission
     from n3c_assets.clinical.verdicts import find_verdict
 
-    project = open_project(context)
-    site = find_site(project, abbreviation)
     submission = find_submission(project, site, which)
     result(describe_verdict(site, submission, find_verdict(project, site, submission.number)))
 
@@ -56,15 +50,13 @@ def approve(
     by: Annotated[str, typer.Option(help="Who decided. By default, your login name.")] = "",
 ) -> None:
     """Release a held submission, and record who decided and why."""
+    project, site = open_site(context, abbreviation)
     from n3c_assets.clinical import approvals
     from n3c_assets.clinical.notices import describe_verdict
-    from n3c_assets.clinical.sites import find_site
     from n3c_assets.clinical.submissions import find_submission
     from n3c_assets.clinical.verdicts import Outcome, find_verdict
     from n3c_assets.orchestration.clinical.jobs import run_ingest
 
-    project = open_project(context)
-    site = find_site(project, abbreviation)
     with project.lake.lock(site.dataset("ingest")):
         submission = find_submission(project, site, which)
         approvals.approve(project, site, submission, by or login_name(), reason)
@@ -81,11 +73,9 @@ def rows(
     limit: Annotated[int, typer.Option(min=1, help="The most rows to list.")] = 100,
 ) -> None:
     """List the file and line of the rows that a check counted in the current submission."""
+    project, site = open_site(context, abbreviation)
     from n3c_assets.clinical.quality.offenders import offending_lines
-    from n3c_assets.clinical.sites import find_site
 
-    project = open_project(context)
-    site = find_site(project, abbreviation)
     print_table(["file", "line"], offending_lines(project, site, check_id, limit))
 
 

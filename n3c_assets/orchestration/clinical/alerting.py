@@ -51,13 +51,7 @@ def crashes(context: dg.RunFailureSensorContext, project: ProjectResource) -> No
     opened, run = _with_groups(project), context.dagster_run
     if opened is None or run.tags.get("dagster/will_retry") == "true":
         return
-    failures = context.get_step_failure_events()
-    steps = [str(event.step_key) for event in failures]
-    errors = [event.step_failure_data.error for event in failures]
-    causes = {error.cause.cls_name if error and error.cause else None for error in errors}
-    # A zip that was turned away has been told of with its verdict.
-    if steps in (["raw_zips"], ["parsed"]) and causes <= {"InputError", "DidNotPassError"}:
-        return
+    steps = [str(event.step_key) for event in context.get_step_failure_events()]
     domains = _domains(opened.home)
     names = [*steps, run.job_name, *(run.step_keys_to_execute or ())]
     domain = next((domains[name] for name in names if name in domains), "")

@@ -1,16 +1,21 @@
 """Assets from a site's zip to its OMOP tables."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import dagster as dg
 from pydantic import Field
 
 from n3c_assets.clinical.catalogue import CLINICAL_TABLES
+from n3c_assets.clinical.site_data import site_parsed
+from n3c_assets.clinical.sites import Site, require_active
 from n3c_assets.clinical.stages import convert_site, parse_site, receive
-from n3c_assets.clinical.submissions import current_submission
+from n3c_assets.clinical.submissions import current_submission, open_inbox
+from n3c_assets.clinical.verdicts import Outcome, read_verdict
 from n3c_assets.clinical.vocabulary import current_vocabulary, load_vocabulary
-from n3c_assets.orchestration.clinical.partitions import SITES, open_site
+from n3c_assets.core.errors import DidNotPassError, InputError
+from n3c_assets.core.project import Project
+from n3c_assets.orchestration.clinical.partitions import SITES, VERDICT_TAG, open_site
 from n3c_assets.orchestration.reporting import (
     Result,
     balance_check,
@@ -22,6 +27,7 @@ from n3c_assets.orchestration.reporting import (
 from n3c_assets.orchestration.resources import ProjectResource
 
 OMOP_KEYS = {name: dg.AssetKey(["omop", name]) for name in CLINICAL_TABLES}
+ACCEPTED = "accepted"
 
 
 class VocabularySource(dg.Config):
@@ -44,8 +50,44 @@ class ZipSource(dg.Config):
     path: str = Field("", description="Or a zip on this machine. With neither, nothing is taken.")
 
 
+def _accepted_spec(asset: str, description: str) -> dg.AssetCheckSpec:
+    text = f"{description} If not, the site is told why, and its earlier submission stands."
+    return dg.AssetCheckSpec(ACCEPTED, asset=asset, partitions_def=SITES, description=text)
+
+
+def _turned_away(outcome: Outcome, cause: str, remedy: str) -> dg.AssetCheckResult:
+    metadata = {"outcome": outcome.value, "why": cause, "next": remedy}
+    return dg.AssetCheckResult(check_name=ACCEPTED, passed=False, metadata=metadata)
+
+
+def _attempt(context: dg.AssetExecutionContext, stage: Callable[[], object]) -> dg.AssetCheckResult:
+    """A bad zip fails one check. Were it to fail the run, every later check would show red."""
+    try:
+        stage()
+    except (InputError, DidNotPassError) as error:
+        outcome = Outcome.REFUSED if isinstance(error, InputError) else Outcome.OUTDATED
+        context.instance.add_run_tags(context.run.run_id, {VERDICT_TAG: outcome.value})
+        return _turned_away(outcome, error.cause, error.remedy)
+    return dg.AssetCheckResult(check_name=ACCEPTED, passed=True)
+
+
+def _last_arrival(project: Project, site: Site) -> dg.AssetCheckResult:
+    """A run with no zip keeps a refusal in sight."""
+    arrivals = len(open_inbox(project, site).submissions)
+    judged = read_verdict(project, site, arrivals)
+    if judged and judged.outcome is Outcome.REFUSED:
+        return _turned_away(judged.outcome, judged.errors[0].message, judged.errors[0].remedy)
+    return dg.AssetCheckResult(check_name=ACCEPTED, passed=True)
+
+
 @dg.asset(
-    partitions_def=SITES, deps=["site_registry"], group_name="clinical_intake", kinds={"file"}
+    partitions_def=SITES,
+    deps=["site_registry"],
+    group_name="clinical_intake",
+    kinds={"file"},
+    check_specs=[
+        _accepted_spec("raw_zips", "The last zip opens, and is no older than the released one.")
+    ],
 )
 def raw_zips(
     context: dg.AssetExecutionContext, config: ZipSource, project: ProjectResource
@@ -53,16 +95,22 @@ def raw_zips(
     """Every zip that a site has sent, unchanged and checksummed, as `site_<id>__raw_zips`."""
     opened, site = open_site(context, project)
     if config.path or config.name:
-        receive(opened, site, Path(config.path) if config.path else config.name)
+        require_active(opened, site)
+        source = Path(config.path) if config.path else config.name
+        check = _attempt(context, lambda: receive(opened, site, source))
+    else:
+        check = _last_arrival(opened, site)
     current = current_submission(opened, site)
     if current is None or current.file is None:
-        return dg.MaterializeResult(metadata={"next": f"Upload a zip to {site.incoming}."})
+        advice = {"next": f"Upload a zip to {site.incoming}."}
+        return dg.MaterializeResult(metadata=advice, check_results=[check])
     return dg.MaterializeResult(
         metadata={
             "submission": current.number,
             "zip": current.name,
             **current.file.model_dump(include={"size", "sha256"}),
         },
+        check_results=[check],
         data_version=dg.DataVersion(str(current.number)),
     )
 
@@ -73,18 +121,21 @@ def raw_zips(
     group_name="clinical_intake",
     kinds={"duckdb"},
     check_specs=[
+        _accepted_spec("parsed", "The zip's files can be unpacked."),
         dg.AssetCheckSpec(
             "as_declared",
             asset="parsed",
             partitions_def=SITES,
             description="Files and columns are known and readable, MANIFEST agrees with the "
             "registration, and DATA_COUNTS with the rows read.",
-        )
+        ),
     ],
 )
 def parsed(context: dg.AssetExecutionContext, project: ProjectResource) -> Result:
     """The current submission's files as typed Parquet, in the site's own model."""
-    stored = parse_site(*open_site(context, project))
+    opened, site = open_site(context, project)
+    check = _attempt(context, lambda: parse_site(opened, site))
+    stored = site_parsed(opened, site)
     tables = stored.notes.parsed.tables if stored else {}
     rows = [{"table": name, "rows": table.rows_read} for name, table in tables.items()]
     findings = stored.notes.parsed.findings if stored else ()
@@ -93,7 +144,7 @@ def parsed(context: dg.AssetExecutionContext, project: ProjectResource) -> Resul
             "dagster/row_count": sum(table.rows_read for table in tables.values()),
             "tables": listing(rows),
         },
-        check_results=[findings_check(context.asset_key, "as_declared", findings)],
+        check_results=[check, findings_check(context.asset_key, "as_declared", findings)],
         data_version=dg.DataVersion(str(stored.version if stored else 0)),
     )
 

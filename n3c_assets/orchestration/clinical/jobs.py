@@ -5,8 +5,10 @@ from pathlib import Path
 import dagster as dg
 
 from n3c_assets.clinical.sites import Site
+from n3c_assets.clinical.verdicts import Outcome
+from n3c_assets.core.errors import DidNotPassError, InputError
 from n3c_assets.core.project import Project
-from n3c_assets.orchestration.clinical.intake import omop, parsed, raw_zips, vocab
+from n3c_assets.orchestration.clinical.intake import ACCEPTED, omop, parsed, raw_zips, vocab
 from n3c_assets.orchestration.clinical.judging import (
     quality_portal,
     site_notice,
@@ -34,11 +36,20 @@ PIPELINE = dg.Definitions(
 
 
 def run_ingest(project: Project, site: Site, path: Path | None) -> None:
-    """Without a path, the site's current submission is judged and released again."""
+    """Without a path, the site's current submission is judged and released again.
+
+    A zip that is refused or outdated is raised as an error, once the run has ended.
+    """
     # The connection keeps DuckDB, and what it knows of the files, open between the steps.
     with project.connect():
         ops = {"raw_zips": {"path": str(path.absolute()) if path else ""}}
-        run_job(project, PIPELINE, "ingest_site", partition_key=site.abbreviation, ops=ops)
+        run = run_job(project, PIPELINE, "ingest_site", partition_key=site.abbreviation, ops=ops)
+    for check in run.get_asset_check_evaluations():
+        if path and check.check_name == ACCEPTED and not check.passed:
+            outcome, why, remedy = (
+                str(check.metadata[k].value) for k in ("outcome", "why", "next")
+            )
+            raise (InputError if outcome == Outcome.REFUSED else DidNotPassError)(why, remedy)
 
 
 def run_vocabulary_load(project: Project, path: Path) -> None:

@@ -14,16 +14,20 @@ from n3c_assets.clinical.quality.scorecards import Scorecard, Tally
 from n3c_assets.clinical.submissions import current_submission
 from n3c_assets.clinical.verdicts import Outcome, read_verdict
 from n3c_assets.orchestration.clinical.intake import OMOP_KEYS
-from n3c_assets.orchestration.clinical.partitions import SITES, open_site
+from n3c_assets.orchestration.clinical.partitions import SITES, VERDICT_TAG, open_site
 from n3c_assets.orchestration.reporting import ON_ANY_UPDATE, Result, findings_listing, listing
 from n3c_assets.orchestration.resources import ProjectResource
 
-VERDICT_TAG = "n3c/verdict"
 _QUESTIONS = {
     "Conformance": "Values have the types, links and kinds of concept that the CDM asks for.",
     "Completeness": "Values, concepts and rows are there, with none lost since the last release.",
     "Plausibility": "Dates, numbers and units are believable.",
 }
+
+
+def _zip_was_turned_away(context: dg.AssetExecutionContext) -> bool:
+    run = context.instance.get_run_by_id(context.run.run_id)
+    return bool(run and run.tags.get(VERDICT_TAG) in (Outcome.REFUSED, Outcome.OUTDATED))
 
 
 @dg.asset(
@@ -48,10 +52,17 @@ def verdict(context: dg.AssetExecutionContext, project: ProjectResource) -> Resu
     """
     judged = judge_site(*open_site(context, project))
     outcome = judged.outcome.value if judged else "nothing sent"
-    context.instance.add_run_tags(context.run.run_id, {VERDICT_TAG: outcome})
+    if not _zip_was_turned_away(context):
+        context.instance.add_run_tags(context.run.run_id, {VERDICT_TAG: outcome})
+    site = context.partition_key
+    advice = {
+        "next": f"The site has these reasons, and can send a corrected zip. To release this one as "
+        f"it is, run: n3c submission approve {site} --reason TEXT"
+    }
+    is_held = outcome == Outcome.HELD
+    reasons = {"reasons": findings_listing(judged.errors if judged else ())}
     check = dg.AssetCheckResult(
-        passed=outcome != Outcome.HELD,
-        metadata={"reasons": findings_listing(judged.errors if judged else ())},
+        passed=not is_held, metadata={**advice, **reasons} if is_held else reasons
     )
     findings = findings_listing(judged.findings if judged else ())
     return dg.MaterializeResult(
@@ -123,7 +134,8 @@ def site_notice(context: dg.AssetExecutionContext, project: ProjectResource) -> 
     opened, site = open_site(context, project)
     submission = current_submission(opened, site)
     judged = read_verdict(opened, site, submission.number) if submission else None
-    if submission is None or judged is None:
+    # A refusal is sent at once, and word of an earlier zip must not follow it.
+    if submission is None or judged is None or _zip_was_turned_away(context):
         return dg.MaterializeResult()
     return dg.MaterializeResult(metadata={"file": send_notice(opened, site, submission, judged)})
 

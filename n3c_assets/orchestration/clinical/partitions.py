@@ -1,4 +1,4 @@
-"""Sites as dynamic partitions, keyed by their abbreviations."""
+"""Sites as dynamic partitions, keyed by their abbreviations, and the tag of a site's run."""
 
 import dagster as dg
 
@@ -8,6 +8,8 @@ from n3c_assets.orchestration.resources import ProjectResource
 
 SITES_NAME = "sites"
 SITES = dg.DynamicPartitionsDefinition(name=SITES_NAME)
+# What became of the zip that a run was given.
+VERDICT_TAG = "n3c/verdict"
 
 
 def open_site(

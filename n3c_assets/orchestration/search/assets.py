@@ -8,14 +8,16 @@ import dagster as dg
 from pydantic import Field
 
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.findings import Finding
 from n3c_assets.core.project import Project
-from n3c_assets.orchestration.reporting import ON_ANY_UPDATE, Result, findings_listing
+from n3c_assets.orchestration.reporting import ON_ANY_UPDATE, Result, findings_check
 from n3c_assets.orchestration.resources import ProjectResource
 from n3c_assets.search.building import Outcome, configured_url, refresh
 from n3c_assets.search.catalogue import Recipe, recipes
 from n3c_assets.search.sources.opening import NotPublishedError
 
 GROUP = "search"
+_CHECK = "complete"
 GEN3_COMMONS = dg.AssetSpec(
     "gen3_commons",
     description="A Gen3 commons: its dictionary, and Sheepdog's tables.",
@@ -81,10 +83,13 @@ def _spec(key: dg.AssetKey, description: str, deps: list[dg.AssetKey]) -> dg.Ass
 
 
 def _assets(recipe: Recipe, specs: list[dg.AssetSpec], problem: str) -> dg.AssetsDefinition:
-    @dg.multi_asset(name=f"index_{recipe.name}", specs=specs, can_subset=True)
+    meaning = "No value was left out of the documents, and their mapping has no warning."
+    checks = [dg.AssetCheckSpec(_CHECK, asset=spec.key, description=meaning) for spec in specs]
+
+    @dg.multi_asset(name=f"index_{recipe.name}", specs=specs, check_specs=checks, can_subset=True)
     def indices(
         context: dg.AssetExecutionContext, config: Rebuild, project: ProjectResource
-    ) -> Iterator[Result]:
+    ) -> Iterator[Result | dg.AssetCheckResult]:
         if problem:
             raise InputError(problem, "Rename one, or list a mapping in search.disabled.")
         opened = project.open()
@@ -101,8 +106,15 @@ def _assets(recipe: Recipe, specs: list[dg.AssetSpec], problem: str) -> dg.Asset
                     data_version=dg.DataVersion(outcome.fingerprint),
                     metadata=index_metadata(name, outcome),
                 )
+            if dg.AssetCheckKey(index_key(name), _CHECK) in context.selected_asset_check_keys:
+                yield findings_check(index_key(name), _CHECK, _with_advice(outcome.warnings))
 
     return indices
+
+
+def _with_advice(warnings: list[Finding]) -> Iterator[Finding]:
+    advice = "Correct the mapping or its source. The index is then rebuilt by itself."
+    return (one.model_copy(update={"remedy": one.remedy or advice}) for one in warnings)
 
 
 def index_metadata(name: str, outcome: Outcome) -> dict[str, Any]:
@@ -110,5 +122,4 @@ def index_metadata(name: str, outcome: Outcome) -> dict[str, Any]:
         "dagster/row_count": outcome.documents[name],
         "rebuilt": outcome.rebuilt,
         "loaded into the server": outcome.loaded,
-        "warnings": findings_listing(outcome.warnings),
     }
