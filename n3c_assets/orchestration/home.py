@@ -25,6 +25,11 @@ _INSTANCE = {
     "nux": {"enabled": False},
     # Every event is in the UI; this only keeps them out of the terminal.
     "python_logs": {"python_log_level": "WARNING"},
+    # Steps print nothing, and capturing that would take four processes for each run.
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    },
     "sensors": {"use_threads": True, "num_workers": 4},
     "run_queue": {"dequeue_interval_seconds": 2},
     "run_launcher": {"module": "n3c_assets.orchestration.liveness", "class": "WatchfulLauncher"},

@@ -4,17 +4,25 @@ Dagster connects, and compiles the statement, anew for every query. That is half
 small run. What is stored is the same as with Dagster's own classes.
 """
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import dagster as dg
 from dagster._core.event_api import EventHandlerFn
 from dagster._core.instance import InstanceRef
+from dagster._core.storage.base_storage import DagsterStorage
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
+from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME
 from dagster._core.storage.runs import SqliteRunStorage
-from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
+from dagster._core.storage.schedules import SqliteScheduleStorage
+from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS, create_db_conn_string
+from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
+from dagster._serdes import ConfigurableClassData
 from sqlalchemy import Connection, Engine, StaticPool, create_engine
 
 _MOST_OPEN_LOGS = 4
@@ -24,28 +32,56 @@ _UNLIMITED = -1
 class PooledInstance(dg.DagsterInstance):
     """`dagster.yaml` names this class, so the UI, the daemon and every run use it."""
 
-    config_defaults = staticmethod(InstanceRef.config_defaults)
-
     @classmethod
     def config_schema(cls) -> dict[str, Any]:
         return {}
 
-    def __init__(self, *, event_storage: Any, run_storage: Any, **others: Any) -> None:
-        if type(event_storage) is SqliteEventLogStorage:
-            event_storage = _EventLog(event_storage._base_dir)
-        if type(run_storage) is SqliteRunStorage:
-            run_storage = _Runs(run_storage._conn_string)
-        super().__init__(event_storage=event_storage, run_storage=run_storage, **others)
+    @classmethod
+    def config_defaults(cls, base_dir: str) -> dict[str, Any]:
+        config = json.dumps({"base_dir": base_dir}, ensure_ascii=False)
+        storage = ConfigurableClassData(__name__, PooledSqlite.__name__, config)
+        return {**InstanceRef.config_defaults(base_dir), "storage": storage}
+
+    def __init__(self, **parts: Any) -> None:
+        super().__init__(**parts)
         # PostgreSQL's storage has a pool of its own, which this switches on.
         self.optimize_for_webserver(
             statement_timeout=600_000, pool_recycle=10, max_overflow=_UNLIMITED
         )
 
 
-class _Runs(SqliteRunStorage):
-    def __init__(self, url: str) -> None:
-        super().__init__(url)
-        self._engine = create_engine(url, max_overflow=_UNLIMITED)
+class PooledSqlite(DagsterSqliteStorage):
+    # Each tick of a sensor opens the storage, and would load all of Dagster's migrations to see
+    # whether its tables exist.
+    _has_tables: ClassVar[set[Path]] = set()
+
+    @classmethod
+    def from_config_value(cls, inst_data: ConfigurableClassData, config_value: Any) -> Self:
+        return cls(config_value["base_dir"], inst_data)
+
+    def __init__(self, base_dir: str, inst_data: ConfigurableClassData) -> None:
+        home = Path(base_dir)
+        runs, schedules = home / "history" / "runs.db", home / "schedules" / "schedules.db"
+        if not (home in self._has_tables and runs.exists() and schedules.exists()):
+            super().__init__(base_dir, inst_data)
+            # This completes an index whose creation was cut short.
+            self._event_log_storage.alembic_version()
+            self._has_tables.add(home)
+        self.base_dir, self._inst_data = base_dir, inst_data
+        self._run_storage = _Runs(create_db_conn_string(str(runs.parent), runs.stem))
+        self._schedule_storage = _Schedules(
+            create_db_conn_string(str(schedules.parent), schedules.stem)
+        )
+        self._event_log_storage = _EventLog(str(home / "history" / "runs"))
+        DagsterStorage.__init__(self)
+
+
+class _Pooled:
+    _conn_string: str
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return create_engine(self._conn_string, max_overflow=_UNLIMITED)
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
@@ -56,6 +92,14 @@ class _Runs(SqliteRunStorage):
         self._engine.dispose()
 
 
+class _Runs(_Pooled, SqliteRunStorage):
+    pass
+
+
+class _Schedules(_Pooled, SqliteScheduleStorage):
+    pass
+
+
 class _EventLog(SqliteEventLogStorage):
     def __init__(self, folder: str) -> None:
         # By file, with the most recently used last.
@@ -64,6 +108,7 @@ class _EventLog(SqliteEventLogStorage):
         # Dagster watches a run's file, which does not change while a writer keeps it open.
         self._poller = SqlPollingEventWatcher(self)
         super().__init__(folder)
+        self._initialized_dbs.add(INDEX_SHARD_NAME)
 
     def has_table(self, table_name: str) -> bool:
         if table_name not in self._tables and super().has_table(table_name):

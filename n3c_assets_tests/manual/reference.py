@@ -50,7 +50,8 @@ def _commands():
     yield (
         "`n3c -C DIR …` names the project; otherwise `N3C_HOME` does, then the current folder. The "
         "exit status is 0 when done, 1 when the data was read and did not pass, and 2 when the "
-        "input or the call is unusable. Results go to stdout and everything else to stderr."
+        "input or the call is unusable. It is 141 if the reader of a pipe leaves early. Results go "
+        "to stdout and everything else to stderr."
     )
     for words, command in commands().items():
         yield from (f"### {' '.join(words)}", _prose(command.help))

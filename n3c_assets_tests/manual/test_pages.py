@@ -1,11 +1,10 @@
 import re
-import subprocess
-import sys
 import tomllib
 
 import pytest
 
 from n3c_assets.core.project import all_sections
+from n3c_assets_tests.cli.calling import printed_by
 from n3c_assets_tests.manual.pages import PAGES, ROOT, commands_in, examples, without_project
 from n3c_assets_tests.manual.reference import PAGE, commands, reference
 
@@ -43,12 +42,13 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_onboarding_page_works_as_written(n3c, tmp_path):
+def test_the_onboarding_page_works_as_written(tmp_path, monkeypatch, capsys):
     page = ROOT / "docs" / "onboarding.md"
+    monkeypatch.chdir(tmp_path)
 
-    printed = [n3c(*arguments, cwd=tmp_path).stdout for arguments in commands_in(page)]
+    printed = [printed_by(*arguments) for arguments in commands_in(page)]
     [program] = examples(page, "python")
-    outcome = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    exec(program, {})
 
     assert any(output.split()[-1:] == ["200"] for output in printed)
-    assert outcome == "passed\n"
+    assert capsys.readouterr().out == "passed\n"
