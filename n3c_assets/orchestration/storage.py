@@ -73,7 +73,7 @@ class PooledSqlite(DagsterSqliteStorage):
             create_db_conn_string(str(schedules.parent), schedules.stem)
         )
         self._event_log_storage = _EventLog(str(home / "history" / "runs"))
-        DagsterStorage.__init__(self)
+        DagsterStorage.__init__(self)  # type: ignore[no-untyped-call, arg-type]
 
 
 class _Pooled:
