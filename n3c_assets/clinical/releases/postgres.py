@@ -1,5 +1,7 @@
 """Loading an export into PostgreSQL, with the CDM's table definitions, in one transaction."""
 
+import os
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -64,11 +66,22 @@ def _connect(project: Project, url: str) -> psycopg.Connection[Any]:
     options: dict[str, Any] = {"connect_timeout": 15}
     if password := project.secret(PASSWORD_SECRET):
         options["password"] = password.get_secret_value()
-    host = str(given.get("host", ""))
-    if host not in ("", "localhost", "127.0.0.1", "::1") and not host.startswith("/"):
+    if not _is_local(given):
         options |= {"sslmode": "verify-full"}
     return psycopg.connect(
         psycopg.conninfo.make_conninfo("", **options | given), client_encoding="UTF8"
+    )
+
+
+def _is_local(given: Mapping[str, object]) -> bool:
+    """libpq also takes the server from its variables, and from a service file."""
+    host, address, service = (
+        str(given.get(name) or os.environ.get(f"PG{name.upper()}", ""))
+        for name in ("host", "hostaddr", "service")
+    )
+    return not service and all(
+        place in ("", "localhost", "127.0.0.1", "::1") or place.startswith("/")
+        for place in f"{host},{address}".split(",")
     )
 
 

@@ -155,6 +155,16 @@ def test_a_postgres_export_is_whole_or_nothing(centre, server):
         assert opened.execute(count).fetchall() == [(2,)]
 
 
+def test_a_server_that_may_be_remote_needs_tls(centre, server, tmp_path, monkeypatch):
+    services = tmp_path / "services"
+    services.write_text(f"[warehouse]\nhost=127.0.0.1\nport={server.port}\n")
+    monkeypatch.setenv("PGSERVICEFILE", str(services))
+    monkeypatch.setenv("PGSERVICE", "warehouse")
+    export = prepare_export(centre.project, SetName.LDS)
+    with pytest.raises(UnavailableError, match="SSL was required"):
+        export_postgres(centre.project, export, "postgresql:///postgres", "cdm")
+
+
 def test_a_damaged_or_withdrawn_release_is_not_exported(tmp_path):
     centre = Centre.create(tmp_path).submit({"person": [person(1)]})
     project = centre.project
