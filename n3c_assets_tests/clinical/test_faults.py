@@ -2,7 +2,6 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
 
 import pytest
 
@@ -37,14 +36,14 @@ def update(project, site, tmp_path):
 
 def test_a_kill_at_any_stage_is_healed_by_a_rerun(update):
     path, before, after, copy = update
-    for number in count(1):
-        project = copy(number)
-        if not killed_at_write(number, ingest, project, "abc", path):
-            break
+    project, kills = copy("killed"), 0
+    # Each rerun heals the last kill, gets one write further, and is killed at the next.
+    while killed_at_write(2 if kills else 1, ingest, project, "abc", path):
+        kills += 1
         assert rows(project, LDS) in (before, after)
-        ingest(project, "abc", path)
-        assert rows(project, LDS) == after
-    assert number > 7
+        assert kills < 30
+    assert rows(project, LDS) == after
+    assert kills > 7
 
 
 @pytest.mark.parametrize("number", [1, 3, 7])
