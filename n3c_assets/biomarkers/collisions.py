@@ -78,10 +78,14 @@ def reserve(draft: Draft, biomarker_id: str, *, is_new: bool) -> None:
         draft.put(Kind.RESERVATION, biomarker_id, {"_id": biomarker_id, "waiting": waiting})
 
 
-def release(draft: Draft, biomarker_id: str) -> None:
-    """Retire a reserved ID once no record has it and none waits on it."""
-    if reservation := draft.get(Kind.RESERVATION, biomarker_id):
-        reservation["waiting"] -= 1
-        draft.put(Kind.RESERVATION, biomarker_id, reservation)
-        if reservation["waiting"] <= 0 and not draft.has(Kind.RECORD, biomarker_id):
-            draft.retire(biomarker_id)
+def release(draft: Draft, biomarker_ids: list[str]) -> None:
+    """Count records that no longer wait. Retire each reserved ID that none has or waits on."""
+    draft.load(Kind.RESERVATION, biomarker_ids)
+    unused = set()
+    for biomarker_id in biomarker_ids:
+        if reservation := draft.get(Kind.RESERVATION, biomarker_id):
+            reservation["waiting"] -= 1
+            draft.put(Kind.RESERVATION, biomarker_id, reservation)
+            if reservation["waiting"] <= 0 and not draft.has(Kind.RECORD, biomarker_id):
+                unused.add(biomarker_id)
+    draft.retire(unused)

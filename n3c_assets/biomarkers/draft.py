@@ -125,14 +125,14 @@ class Draft:
         self._documents[Kind.RESERVATION].setdefault(given, None)
         return given
 
-    def retire(self, biomarker_id: str) -> None:
-        """Drop an ID from the map. The counter stays, so it is never given again."""
-        canonical_id = canonical_of(biomarker_id)
-        if document := self.get(Kind.SECOND, canonical_id):
-            entries = document["values"]["existing_entries"]
-            entries[:] = [entry for entry in entries if biomarker_id not in entry.values()]
-            self.put(Kind.SECOND, canonical_id, document)
-            self._entries.pop(canonical_id, None)
+    def retire(self, biomarker_ids: set[str]) -> None:
+        """Drop IDs from the map. The counters stay, so they are never given again."""
+        for canonical_id in sorted(set(map(canonical_of, biomarker_ids))):
+            if document := self.get(Kind.SECOND, canonical_id):
+                entries = document["values"]["existing_entries"]
+                entries[:] = [each for each in entries if biomarker_ids.isdisjoint(each.values())]
+                self.put(Kind.SECOND, canonical_id, document)
+                self._entries.pop(canonical_id, None)
 
     def put_base(self, biomarker_id: str, content: bytes) -> None:
         self.put(Kind.RECORD, biomarker_id, with_fields(id_fields(biomarker_id), content))

@@ -1,10 +1,11 @@
 """Moving the ID maps between stores, with the records and decisions that belong to them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
+from typing import BinaryIO
 
 import orjson
 import pyarrow as pa
@@ -50,16 +51,31 @@ def export_maps(project: Project, folder: Path) -> dict[Path, int]:
 def import_maps(project: Project, paths: Sequence[Path]) -> Counter[Kind]:
     """Add what the store lacks from files or folders or, given none, from the lake."""
     files = [file for path in paths for file in files_in(path)]
-    read = partial(read_entries, project, files) if paths else partial(_from_lake, project)
+    offered = read_entries(project, files) if paths else _from_lake(project)
     added: Counter[Kind] = Counter()
-    with project.lake.lock(LOCK), connect_store(project) as store, collector_paused():
-        _require_no_conflict(project, store, read)
-        for batch in _batches(read()):
-            added += transact(store, partial(_import, batch=batch))
+    lake = project.lake
+    with lake.lock(LOCK), connect_store(project) as store, lake.scratch() as scratch:
+        # Everything is read before the first write, so that a refused import changes nothing.
+        with collector_paused(), (scratch / "checked").open("w+b") as checked:
+            _require_no_conflict(project, store, _copied(offered, checked))
+            checked.seek(0)
+            for batch in _batches(map(_entry_from, checked)):
+                added += transact(store, partial(_import, batch=batch))
         if added[Kind.UNREVIEWED] or added[Kind.COLLISION]:
             adopt_unreviewed(store)
         catch_up(project, store)
     return added
+
+
+def _copied(entries: Iterable[Entry], file: BinaryIO) -> Iterator[Entry]:
+    for entry in entries:
+        file.write(orjson.dumps([entry.kind, entry.document], option=orjson.OPT_APPEND_NEWLINE))
+        yield entry
+
+
+def _entry_from(line: bytes) -> Entry:
+    kind, document = orjson.loads(line)
+    return Entry(Kind(kind), document, len(line))
 
 
 def _from_lake(project: Project) -> Iterator[Entry]:
@@ -82,10 +98,7 @@ def _claims(kind: Kind, document: Document) -> list[tuple[str, str]]:
     return []
 
 
-def _require_no_conflict(
-    project: Project, store: Store, read: Callable[[], Iterator[Entry]]
-) -> None:
-    """Read everything before the first write, so that a refused import changes nothing."""
+def _require_no_conflict(project: Project, store: Store, offered: Iterable[Entry]) -> None:
     schema = pa.schema({"meaning": pa.string(), "id": pa.string()})
     stored = (Entry(kind, d, 0) for kind in (Kind.CANONICAL, Kind.SECOND) for d in store.scan(kind))
     with mirror.published(project) as connection:
@@ -97,7 +110,7 @@ def _require_no_conflict(
             UNION ALL SELECT 'split ' || biomarker_canonical_id, biomarker_canonical_id
                 FROM ({views.canonical_ids()}) WHERE split_fingerprint IS NOT NULL"""
         )
-        for entries in (read(), stored):
+        for entries in (offered, stored):
             for batch in _batches(entries):
                 claims = [claim for kind, document, _ in batch for claim in _claims(kind, document)]
                 connection.from_arrow(table_of(claims, schema)).insert_into("claims")

@@ -19,6 +19,7 @@ from n3c_assets.biomarkers.collisions import (
 from n3c_assets.biomarkers.draft import Draft, transact
 from n3c_assets.biomarkers.identity import (
     Document,
+    as_json,
     canonical_of,
     content_digest,
     core_values,
@@ -58,7 +59,15 @@ def decide(store: Store, names: Sequence[str], decision: Decision) -> list[Docum
 
 def _decide_all(digests: list[str], decision: Decision, draft: Draft) -> list[Document]:
     draft.load(Kind.COLLISION, digests)
-    return [_decide(draft, digest, decision) for digest in digests]
+    named = [draft.get(Kind.COLLISION, digest) or {} for digest in digests]
+    undecided = [held for held in named if held["status"] != decision.status]
+    draft.load(Kind.RECORD, (held["biomarker_id"] for held in undecided))
+    draft.load(Kind.SECOND, (canonical_of(held["biomarker_id"]) for held in undecided))
+    draft.load(Kind.UNREVIEWED, (key for held in undecided for key in held["queued_as"]))
+    for held in undecided:
+        _decide(draft, held, decision)
+    release(draft, [held["biomarker_id"] for held in undecided if held["is_provisional"]])
+    return named
 
 
 def _resolve(store: Store, names: Sequence[str]) -> list[str]:
@@ -80,11 +89,8 @@ def _resolve(store: Store, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found[0]["_id"] for found in matches.values()))
 
 
-def _decide(draft: Draft, digest: str, decision: Decision) -> Document:
-    held = draft.get(Kind.COLLISION, digest) or {}
-    if held["status"] == decision.status:
-        return held
-    name = digest[:REVIEW_ID_LENGTH]
+def _decide(draft: Draft, held: Document, decision: Decision) -> None:
+    name = held["_id"][:REVIEW_ID_LENGTH]
     if held["status"] != Status.WAITING:
         raise InputError(
             f"{name} was {held['status']} by {held['decided_by']} at {held['decided_at']}.",
@@ -98,12 +104,9 @@ def _decide(draft: Draft, digest: str, decision: Decision) -> Document:
         _take_in(draft, decided_id, record)
     for key in held["queued_as"]:
         draft.delete(Kind.UNREVIEWED, key)
-    if held["is_provisional"]:
-        release(draft, held["biomarker_id"])
     held |= {"status": decision.status, "decided_id": decided_id, "decided_at": now()}
     held |= {"decided_by": decision.by, "note": decision.note}
-    draft.put(Kind.COLLISION, digest, held)
-    return held
+    draft.put(Kind.COLLISION, held["_id"], held)
 
 
 def _hash_of(record: Document) -> str:
@@ -172,17 +175,24 @@ def adopt_unreviewed(store: Store) -> None:
 
 def _adopt(draft: Draft, keys: list[str]) -> None:
     draft.load(Kind.UNREVIEWED, keys)
+    queued = []
     for key in keys:
         document = draft.get(Kind.UNREVIEWED, key)
-        if not document or not document.keys() >= {"biomarker_id", "biomarker_component"}:
-            continue
-        biomarker_id, content = document["biomarker_id"], orjson.dumps(content_of(document), str)
-        digest = content_digest(content)
+        if document and document.keys() >= {"biomarker_id", "biomarker_component"}:
+            content = as_json(content_of(document))
+            queued.append((key, document, content, content_digest(content)))
+    draft.load(Kind.COLLISION, (digest for *_, digest in queued))
+    strangers = [d["biomarker_id"] for _, d, _, n in queued if not draft.has(Kind.COLLISION, n)]
+    draft.load(Kind.RECORD, strangers)
+    draft.load(Kind.SECOND, map(canonical_of, strangers))
+    spellings = Spellings(draft)
+    for key, document, content, digest in queued:
+        biomarker_id = document["biomarker_id"]
         if (held := draft.get(Kind.COLLISION, digest)) is None:
             base = draft.get(Kind.RECORD, biomarker_id)
             difference = obstacles(base, document) if base else ["it has no base record"]
             collision = Collision(digest, biomarker_id, content, Kind.UNREVIEWED.value, None)
-            unfamiliar = not Spellings(draft).is_familiar(canonical_of(biomarker_id), document)
+            unfamiliar = not spellings.is_familiar(canonical_of(biomarker_id), document)
             hold_for_review(
                 draft, collision, difference, is_provisional=unfamiliar, queued_as=[key]
             )

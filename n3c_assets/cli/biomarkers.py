@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from n3c_assets.core.project import Project
 
 
+_MOST_ROWS_PRINTED = 1000
+
+
 class Format(StrEnum):
     TABLE = "table"
     JSON = "json"
@@ -84,7 +87,9 @@ def _print_rows(rows: list[dict[str, Any]], form: Format, if_none: str) -> None:
     if form is Format.JSON:
         print(json.dumps(rows, indent=1))
     elif rows:
-        print_table(list(rows[0]), (list(row.values()) for row in rows))
+        print_table(list(rows[0]), (list(row.values()) for row in rows[:_MOST_ROWS_PRINTED]))
+        if len(rows) > _MOST_ROWS_PRINTED:
+            note(f"These are the first of {len(rows):,}. --format json gives them all.")
     else:
         note(if_none)
 
@@ -107,10 +112,9 @@ def list_(context: typer.Context, form: FormatOption = Format.TABLE) -> None:
     """List the records that wait, each with its difference from the base."""
     from n3c_assets.biomarkers import backlog
 
-    project = _caught_up(context)
-    _print_rows(backlog.waiting(project), form, "No record waits for review.")
-    if form is Format.TABLE and (groups := len(backlog.hints(project))):
-        note(f"Hint: {counted(groups, 'group')} of likely synonyms: n3c biomarkers review hints")
+    _print_rows(backlog.waiting(_caught_up(context)), form, "No record waits for review.")
+    if form is Format.TABLE:
+        note("Likely synonyms under different IDs: n3c biomarkers review hints")
 
 
 def hints(context: typer.Context, form: FormatOption = Format.TABLE) -> None:
