@@ -40,7 +40,7 @@ class _Canonical(TypedDict):
 
 
 class _Values(TypedDict):
-    curr_index: Annotated[int, Field(strict=True, ge=0)]
+    curr_index: Annotated[int, Field(ge=0, lt=1 << 62)]
     existing_entries: list[dict[str, _Id]]
 
 
@@ -144,7 +144,10 @@ def _entry(named: Kind | None, text: bytes, place: str) -> Entry:
             document["_id"] = document["_id"]["$oid"]
         document.pop("all_text", None)
         document.pop("n3c_revision", None)
-        _SHAPES[kind].validator.validate_python(document)
+        checked = _SHAPES[kind].validator.validate_python(document)
+        if kind is Kind.SECOND:
+            # MongoDB's shell makes 2.0 of 2.
+            document["values"] |= checked["values"]
         _require_sound(kind, document)
         return Entry(kind, document, len(text))
     except UnassignableError as reason:

@@ -4,7 +4,7 @@ import codecs
 import hashlib
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
@@ -36,12 +36,14 @@ class Pieces(NamedTuple):
     pieces: Iterator[Piece]
     # Set if the file had to be unpacked or decoded: packing it again makes it no other file.
     text_sha256: str | None = None
+    # About the file as a whole.
+    warnings: Sequence[str] = ()
 
 
 def cut_into_pieces(connection: Connection, path: Path, scratch: Path) -> Pieces:
     """The content decides the format. Errors are worded to follow the file's name."""
     if is_parquet(path):
-        return Pieces("line", True, _table_pieces(connection, path, scratch))
+        return _cut_table(connection, path, scratch)
     text = as_plain_text(path, scratch).path
     pieces = _cut_text(connection, text, scratch)
     if text == path:
@@ -61,7 +63,7 @@ def _cut_text(connection: Connection, text: Path, scratch: Path) -> Pieces:
         return Pieces("record", False, _json_values(connection, text, "unstructured", scratch))
     if head.startswith(b"{") or _has_record_line(head):
         return Pieces("line", False, _json_lines(text))
-    return Pieces("line", True, _table_pieces(connection, text, scratch))
+    return _cut_table(connection, text, scratch)
 
 
 def _has_record_line(head: bytes) -> bool:
@@ -109,11 +111,22 @@ def stream_rows(connection: Connection, query: str) -> Iterator[tuple[Any, ...]]
         yield from rows
 
 
-def _table_pieces(connection: Connection, path: Path, scratch: Path) -> Iterator[Piece]:
+def _cut_table(connection: Connection, path: Path, scratch: Path) -> Pieces:
     target = scratch / "rows.parquet"
     options = ReadOptions(dict.fromkeys(Row._fields, ColumnType.TEXT))
     table = read_table(connection, path, target, options)
     _require_columns(table)
+    warnings = []
+    if unknown := ", ".join(table.unknown_columns):
+        warnings.append(f"columns that are not among the 16 are left out: {unknown}")
+    if absent := ", ".join(name for name in Row._fields if name not in table.columns):
+        warnings.append(f"columns that it lacks are taken as empty: {absent}")
+    return Pieces("line", True, _table_pieces(connection, path, target, table), warnings=warnings)
+
+
+def _table_pieces(
+    connection: Connection, path: Path, target: Path, table: ReadTable
+) -> Iterator[Piece]:
     damaged = set()
     if table.malformed_rows:
         refused = refused_rows(connection, path, target, table)

@@ -71,7 +71,13 @@ def validate_file(project: Project, raw: StoredFile, name: str) -> Validated:
         source.text_sha256 or raw.sha256,
         [result.candidates for result in results if result.candidates],
         [result.refused for result in results if result.refused],
-        _findings(results, source.unit),
+        [
+            *(
+                Finding(severity="warn", rule="schema", message=f"Warning: {text}.")
+                for text in source.warnings
+            ),
+            *_findings(results, source.unit),
+        ],
     )
 
 

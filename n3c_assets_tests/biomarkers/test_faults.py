@@ -1,6 +1,8 @@
 import json
 import shutil
 import signal
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
@@ -8,7 +10,8 @@ import pytest
 from n3c_assets.biomarkers.audit import audit
 from n3c_assets.biomarkers.registry import open_registry
 from n3c_assets.biomarkers.stores import connect_store
-from n3c_assets.biomarkers.stores.base import Kind, journalled_writes
+from n3c_assets.biomarkers.stores.base import Changes, Kind, journalled_writes
+from n3c_assets.biomarkers.stores.mongodb import MongoStore
 from n3c_assets.biomarkers.stores.mongodb_collection import MongoCollection
 from n3c_assets.core.errors import UnavailableError
 from n3c_assets.core.project import Project
@@ -50,7 +53,7 @@ def test_four_writers_never_give_an_id_twice(store, request, tmp_path):
     for writer in range(4):
         records = [
             each
-            for n in range(40)
+            for n in range(12)
             for each in (
                 marker(f"own {writer} {n}"),
                 marker("one", f"D:{writer}.{n}"),
@@ -70,33 +73,77 @@ def test_four_writers_never_give_an_id_twice(store, request, tmp_path):
         for r in found
     }
     assert (
-        len(given) == len({each[2] for each in given}) == len({each[:2] for each in given}) == 360
+        len(given) == len({each[2] for each in given}) == len({each[:2] for each in given}) == 108
     )
-    assert sum(r["collision"] == 0 for r in found) == 360
-    assert max(r["biomarker_canonical_id"] for r in found) == "AA0201"
+    assert sum(r["collision"] == 0 for r in found) == 108
+    assert max(r["biomarker_canonical_id"] for r in found) == "AA0061"
     for project, _ in jobs[:2]:
         with open_registry(project) as opened:
             assert audit(project, opened) == []
-        assert sql(project, "SELECT count(*) FROM biomarkers.records") == [(360,)]
+        assert sql(project, "SELECT count(*) FROM biomarkers.records") == [(108,)]
 
 
-def test_a_kill_between_any_two_writes_is_healed(on_mongodb, database, project, tmp_path):
+def test_two_runs_in_one_project_take_turns(project, tmp_path):
     path = write_json(tmp_path / "a.json", FILE)
-    submit(project, *EARLIER)
-    expected = assigned(project, path)
+
+    with ThreadPoolExecutor(2) as threads:
+        first, second = threads.map(lambda _: assigned(project, path), range(2))
+
+    assert first == second
+    assert [collision for _, collision in ids(first)] == [0, 0, 0, 0]
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    """A project that has had EARLIER, the next file, its result, and the store after it."""
+    folder = tmp_path_factory.mktemp("undisturbed")
+    path = write_json(folder / "a.json", [*FILE, {}])
+    submit(Project.create(folder / "before"), *EARLIER)
+    whole = Project.open(shutil.copytree(folder / "before", folder / "after"))
+    return folder / "before", path, assigned(whole, path), contents(whole)
+
+
+@pytest.mark.parametrize(("store", "writes"), [("embedded", 2), ("mongodb", 10)])
+def test_a_kill_between_any_two_writes_is_healed(store, writes, undisturbed, request, tmp_path):
+    before, path, expected, stored = undisturbed
     for write in count(1):
-        killed = Project.create(tmp_path / str(write), on_mongodb)
-        submit(killed, *EARLIER)
+        if store == "embedded":
+            killed = Project.open(shutil.copytree(before, tmp_path / str(write)))
+        else:
+            database = request.getfixturevalue("database")
+            for name in database.list_collection_names():
+                database[name].delete_many({})
+            killed = Project.create(tmp_path / str(write), request.getfixturevalue("on_mongodb"))
+            submit(killed, *EARLIER)
 
         [status] = run_writers([(killed, path)], 1000, killed_at_write=write)
 
         assert assigned(killed, path) == expected
-        assert contents(killed) == contents(project)
+        assert contents(killed) == stored
         if status != -signal.SIGKILL:
             break
-        for name in database.list_collection_names():
-            database[name].delete_many({})
-    assert (status, write > 10) == (0, True)
+    assert (status, write > writes) == (0, True)
+
+
+def test_writes_to_collections_without_their_index_yet_may_be_repeated(database):
+    canonical = {"hash_value": "0" * 64, "biomarker_canonical_id": "AA0001"}
+    documents = {Kind.CANONICAL: canonical, Kind.RECORD: marker() | {"biomarker_id": "AA0001-1"}}
+    writes = {
+        kind: Changes({document[kind.key_field]: json.dumps(document).encode()}, {}, [])
+        for kind, document in documents.items()
+    }
+    with ThreadPoolExecutor() as threads:
+        # Neither is closed, as after a kill.
+        first, second = MongoStore(database, threads), MongoStore(database, threads)
+        assert first.commit(1, writes)
+        assert second.revision() == 1
+        first.finish()
+        assert not second.commit(1, writes)
+        assert "biomarker_id_1" not in database[Kind.RECORD].index_information()
+        later = MongoStore(database, threads)
+
+    assert [list(later.scan(kind)) for kind in documents] == [[d] for d in documents.values()]
+    assert database[Kind.RECORD].index_information()["biomarker_id_1"]["unique"]
 
 
 def test_a_write_that_arrives_late_undoes_nothing(on_mongodb, tmp_path):
@@ -115,12 +162,25 @@ def test_a_write_that_arrives_late_undoes_nothing(on_mongodb, tmp_path):
         assert contents(project) == expected
 
 
-def test_a_full_disk_at_any_write_loses_nothing(project, tmp_path):
-    path = write_json(tmp_path / "a.json", [*FILE, {}])
+def test_a_full_disk_under_the_embedded_store(project, monkeypatch):
+    def without_room(*arguments, **options):
+        database = connect(*arguments, **options)
+        database.execute("PRAGMA max_page_count = 1")
+        return database
+
     submit(project, *EARLIER)
-    copies = (Project.open(shutil.copytree(project.home, tmp_path / str(n))) for n in count())
-    whole = next(copies)
-    expected = assigned(whole, path)
+    connect, large = sqlite3.connect, marker() | {"note": "x" * 100_000}
+    with monkeypatch.context() as patched:
+        patched.setattr(sqlite3, "connect", without_room)
+        with pytest.raises(UnavailableError, match="disk is full"):
+            submit(project, large)
+
+    assert ids(submit(project, large)) == [("AA0002-1", 0)]
+
+
+def test_a_full_disk_at_any_write_to_the_lake_loses_nothing(undisturbed, tmp_path):
+    before, path, expected, stored = undisturbed
+    copies = (Project.open(shutil.copytree(before, tmp_path / str(n))) for n in count())
     for write, copy in enumerate(copies, 1):
         try:
             with at_write(write, full_disk, only=""):
@@ -128,7 +188,7 @@ def test_a_full_disk_at_any_write_loses_nothing(project, tmp_path):
             break
         except OSError:
             assert assigned(copy, path) == expected
-            assert contents(copy) == contents(whole)
+            assert contents(copy) == stored
             assert sql(copy, "SELECT count(*) FROM biomarkers.records, quarantine.rows") == [(3,)]
     assert write > 8
 

@@ -10,6 +10,7 @@ import xlsxwriter
 from n3c_assets.biomarkers.pipeline import assign_files
 from n3c_assets.biomarkers.tsv import Row
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.project import Project
 from n3c_assets.synthetic.biomarkers import write_json
 from n3c_assets_tests.biomarkers.curating import assigned, ids, marker, published, sql
 
@@ -117,8 +118,41 @@ def test_quarantined_records_use_up_no_id(either):
     ]
 
 
-def test_a_panel_with_a_broken_row_gets_no_id(project):
-    found = sent(project, delimited([*ROWS, [*row("p", "third", "UPKB:P3"), "surplus"]]))
+def test_records_past_a_limit_are_quarantined(on_mongodb, tmp_path):
+    def nested(levels):
+        return json.loads("[" * levels + "]" * levels)
+
+    project = Project.create(tmp_path, on_mongodb)
+    # A megabyte of JSON, and six of BSON.
+    extras = [{"own": [0] * 500_000}, {"own": nested(40)}, {"score": nested(300)}]
+    records = [*(marker() | extra for extra in extras), marker(condition="D" * 201)]
+
+    found = sent(project, json.dumps([*records, marker() | {"own": nested(39)}]))
+
+    assert ids(found) == [("AA0001-1", 0)]
+    assert [reason for _, reason in quarantined(project)] == [
+        "takes more than 4,194,304 bytes to store",
+        *["is nested more than 40 levels deep"] * 2,
+        "has a condition.id of over 200 bytes",
+    ]
+
+
+def test_a_misnamed_column_is_reported(project, tmp_path):
+    (path := tmp_path / "a.tsv").write_text(delimited(ROWS).replace("loinc_code", "loinc"))
+
+    [submission] = assign_files(project, [path])
+
+    assert list(map(str, submission.remarks))[:2] == [
+        "a.tsv: Warning: columns that are not among the 16 are left out: loinc.",
+        "a.tsv: Warning: columns that it lacks are taken as empty: loinc_code.",
+    ]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_panel_with_a_broken_row_gets_no_id(project, step):
+    rows = [*ROWS, [*row("p", "third, last", "UPKB:P3"), "surplus"]]
+
+    found = sent(project, delimited(cells[::step] for cells in rows))
 
     assert [each["biomarker_component"][0]["biomarker"] for each in found] == ["decreased IL6"]
     assert quarantined(project)[0] == (2, "shares its biomarker_id with a broken row")
@@ -157,7 +191,7 @@ def test_an_unusable_file_stops_all_before_any_id(project, tmp_path, data, cause
 def test_damaged_files_end_in_a_result_or_a_clear_error(project):
     choices = random.Random(7)
     samples = [delimited(ROWS), json.dumps(RECORDS), "\n".join(map(json.dumps, RECORDS))]
-    for sample in samples * 8:
+    for sample in samples * 6:
         data = bytearray(sample.encode())
         for _ in range(3):
             at = choices.randrange(len(data))

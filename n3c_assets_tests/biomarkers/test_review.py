@@ -4,6 +4,7 @@ import pytest
 
 from n3c_assets.biomarkers import backlog
 from n3c_assets.biomarkers.audit import audit
+from n3c_assets.biomarkers.merged import publish_merged
 from n3c_assets.biomarkers.registry import open_registry
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
@@ -137,7 +138,11 @@ def test_many_decisions_leave_few_files(project, monkeypatch):
 
     for each in held:
         review(project, "accepted", each)
+        publish_merged(project)
 
+    assert project.lake.versions("biomarker_tables") == [4, 5]
+    assert len(list(project.lake.store.entries("data/biomarker_tables/"))) == 2 * 4
+    assert project.lake.versions("biomarkers/ids")[0] > 1
     assert len(project.lake.current("biomarkers/ids").stored_files()) <= 3
     assert sql(project, "SELECT count(*) FROM biomarkers.records") == [(6,)]
 

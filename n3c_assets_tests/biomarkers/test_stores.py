@@ -7,8 +7,10 @@ from n3c_assets.biomarkers.audit import audit
 from n3c_assets.biomarkers.identity import core_values, sha256
 from n3c_assets.biomarkers.maps import export_maps, import_maps
 from n3c_assets.biomarkers.registry import open_registry
+from n3c_assets.biomarkers.stores.base import Kind
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
+from n3c_assets.synthetic.biomarkers import write_json
 from n3c_assets_tests.biomarkers.curating import ids, marker, published, review, sql, submit
 
 PLUS, MINUS = "CD4+ cells", "CD4- cells"
@@ -65,6 +67,8 @@ def test_documents_and_indexes_are_the_originals(on_mongodb, database, tmp_path)
     assert base == marker() | given
     assert database.canonical_id_map_collection.index_information()["hash_value_1"]["unique"]
     assert database.second_id_map_collection.index_information()["canonical_1"]["unique"]
+    indexes = database.canonical_id_map_collection.index_information()
+    assert indexes["biomarker_canonical_id_unique"]["unique"]
 
 
 def test_taking_over_in_place(taken_over, database):
@@ -164,6 +168,30 @@ def test_maps_that_conflict_import_nothing(project, tmp_path):
 
     with open_registry(project):
         assert sql(project, "SELECT count(*) FROM biomarkers.canonical_ids") == [(1,)]
+
+
+def test_maps_with_odd_keys_and_counters_go_on(either, tmp_path):
+    entries = [{"$a": "AA0005-1"}, {"b.c": "AA0005-2"}]
+    second = {"biomarker_canonical_id": "AA0005"}
+    second["values"] = {"curr_index": 2.0, "existing_entries": entries}
+    import_maps(either, [write_json(tmp_path / "a.json", [canonical(marker(), "AA0005"), second])])
+
+    found = submit(either, marker(condition="b.c"), marker())
+
+    assert ids(found) == [("AA0005-2", 1), ("AA0005-3", 0)]
+    with open_registry(either) as store:
+        [stored] = store.scan(Kind.SECOND)
+    assert stored["values"]["existing_entries"] == [*entries, {"DOID:1": "AA0005-3"}]
+
+
+@pytest.mark.parametrize(
+    "fault", [{"a\0": 1}, {"a": 1 << 63}, {"$a": 1}, {"biomarker_component": [{}]}]
+)
+def test_a_document_that_would_stop_later_runs_is_not_imported(project, tmp_path, fault):
+    path = write_json(tmp_path / "biomarker_collection.json", [marker() | IDS | fault])
+
+    with pytest.raises(InputError, match="Its record 1 "):
+        import_maps(project, [path])
 
 
 def test_a_password_in_the_address_is_refused_unseen(tmp_path):

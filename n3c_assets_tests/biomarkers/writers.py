@@ -1,18 +1,23 @@
-"""A writer in a process of its own, which may be killed just before one of its MongoDB writes."""
+"""A writer in a process of its own, which may be killed just before one of its store's writes."""
 
 import multiprocessing
 import os
 import signal
+import sqlite3
 from itertools import count
 
 from pymongo import monitoring
 
 from n3c_assets.biomarkers import validation
 from n3c_assets.biomarkers.pipeline import assign_files
+from n3c_assets.core.tasks import forgo_pandas
 
 # Forking from a server that has imported the product saves a second for each writer.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload([__name__, "n3c_assets.biomarkers.stores.mongodb", "pandas"])
+_PROCESSES.set_forkserver_preload([__name__, "n3c_assets.biomarkers.stores.mongodb"])
+
+
+_WRITES = ("insert", "update", "delete", "createIndexes", "COMMIT")
 
 
 class _Killer(monitoring.CommandListener):
@@ -20,7 +25,10 @@ class _Killer(monitoring.CommandListener):
         self._countdown = count(at_write - 1, -1)
 
     def started(self, event):
-        if event.command_name in ("insert", "update", "delete") and next(self._countdown) == 0:
+        self.before(event.command_name)
+
+    def before(self, command):
+        if command in _WRITES and next(self._countdown) == 0:
             os.kill(os.getpid(), signal.SIGKILL)
 
     def succeeded(self, event):
@@ -31,7 +39,16 @@ class _Killer(monitoring.CommandListener):
 
 def _write(project, path, batch_records, killed_at_write, barrier):
     validation.BATCH_RECORDS = batch_records
-    monitoring.register(_Killer(killed_at_write))
+    forgo_pandas()
+    killer, connect = _Killer(killed_at_write), sqlite3.connect
+    monitoring.register(killer)
+
+    def traced(*arguments, **options):
+        database = connect(*arguments, **options)
+        database.set_trace_callback(killer.before)
+        return database
+
+    sqlite3.connect = traced
     if barrier:
         barrier.wait()
     assign_files(project, [path], project.home / "out")
