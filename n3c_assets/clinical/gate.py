@@ -46,7 +46,7 @@ def judge_site(project: Project, site: Site) -> Verdict | None:
         notes, history = omop.notes, open_history(project, site)
         policy = site_policy(project, site, bool(notes.vocabulary_version))
         assessment = assess(project, site, omop, history, policy)
-        found = _against_the_last(notes, earlier_omop(project, site, history, assessment.baseline))
+        found = against_the_last(notes, earlier_omop(project, site, history, assessment.baseline))
         findings = first_gate(policy, found, notes.balances, omop.tables["person"].rows)
         findings += quality_findings(assessment.results)
         entry = history.entries.get(notes.submission.number)
@@ -67,7 +67,7 @@ def judge_site(project: Project, site: Site) -> Verdict | None:
         return store_verdict(project, site, verdict)
 
 
-def _against_the_last(notes: OmopNotes, earlier: SiteOmop | None) -> list[Finding]:
+def against_the_last(notes: OmopNotes, earlier: SiteOmop | None) -> list[Finding]:
     """An exporter that declares more rows than it writes does so by a steady share."""
 
     def sent_share(of: OmopNotes, table: str) -> float:

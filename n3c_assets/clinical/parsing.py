@@ -20,7 +20,7 @@ from n3c_assets.clinical.sources.model import ParsedFile, SentTable, SourceModel
 from n3c_assets.clinical.vocabulary import athena_quoting
 from n3c_assets.core.archives import Member
 from n3c_assets.core.errors import InputError
-from n3c_assets.core.findings import Finding
+from n3c_assets.core.findings import Finding, Severity
 from n3c_assets.core.lake import Record, StoredFile
 from n3c_assets.core.project import Project
 from n3c_assets.core.tables import DateOrder, ReadOptions, malformed_path, read_table
@@ -78,7 +78,7 @@ def parse_zip(
         if isinstance(result, Finding):
             findings.append(result)
             continue
-        findings += _column_findings(task.table, result)
+        findings += _reading_findings(task.table, result)
         if result.read.rows and not _missing_columns(task.table, result):
             parsed.append(result)
     tables = {name: SentTable(files=tuple(parsed)) for name, parsed in files.items()}
@@ -176,10 +176,10 @@ def _missing_columns(table: SourceTable, file: ParsedFile) -> list[str]:
     return missing if missing or present else list(table.columns)
 
 
-def _column_findings(table: SourceTable, file: ParsedFile) -> list[Finding]:
-    def finding(rule: str, message: str, remedy: str, is_error: bool) -> Finding:
+def _reading_findings(table: SourceTable, file: ParsedFile) -> list[Finding]:
+    def finding(severity: Severity, rule: str, message: str, remedy: str = "") -> Finding:
         return Finding(
-            severity="error" if is_error else "warn",
+            severity=severity,
             rule=rule,
             message=message,
             remedy=remedy,
@@ -191,13 +191,15 @@ def _column_findings(table: SourceTable, file: ParsedFile) -> list[Finding]:
     # Without a header, the headings are a patient's values: they are counted and never shown.
     if (missing := _missing_columns(table, file)) and (file.read.rows or unknown):
         message = f"The header of {table.name} has no column {_listed(missing)}."
-        return [finding("missing_columns", message, "Start the file with its header.", True)]
+        return [finding("error", "missing_columns", message, "Start the file with its header.")]
     findings = []
     if titles := file.read.title_lines:
         message = f"Passed over {counted(titles, 'line')} above the header."
-        findings.append(finding("title_lines", message, "Check that no row is among them.", False))
+        findings.append(finding("warn", "title_lines", message, "Check that no row is among them."))
+    if word := file.read.null_word:
+        findings.append(finding("info", "null_word", f"The word {word} was read as no value."))
     if unknown:
         shown = _listed([n if re.fullmatch(r"[A-Za-z_][\w .-]{0,63}", n) else "?" for n in unknown])
         message = f"These columns are not part of {table.name}, and were not read: {shown}."
-        findings.append(finding("unknown_columns", message, "Check their spelling.", False))
+        findings.append(finding("warn", "unknown_columns", message, "Check their spelling."))
     return findings

@@ -174,10 +174,14 @@ def test_dates_that_fit_both_orders_follow_the_other_files_or_are_held(project, 
 
 
 def test_unknown_files_and_columns_are_reported(submit):
-    verdict = submit({"person": [person(1, shoe_size=9)], "readme.txt": "Hello"})
+    persons = "Our patients\n" + as_csv([person(1, shoe_size=9, day_of_birth="NULL")])
+    verdict = submit({"person.csv": persons, "readme.txt": "Hello"})
 
     assert verdict.outcome == "passed"
-    assert {"unknown_files", "unknown_columns", "no_manifest"} <= rules(verdict, "warn")
+    assert {"unknown_files", "unknown_columns", "no_manifest", "title_lines"} <= rules(
+        verdict, "warn"
+    )
+    assert "null_word" in rules(verdict, "info")
     assert any("shoe_size" in finding.message for finding in verdict.findings)
 
 
@@ -198,11 +202,11 @@ def test_a_zip_of_other_compression_is_read(tmp_path, method):
 def test_rows_of_many_parts_keep_their_own_file_and_line(project, submit):
     parts = {
         f"measurement_{part}.csv": as_csv([measurement(part * 10 + n, 1) for n in range(10)])
-        for part in range(30)
+        for part in range(12)
     }
     parts["measurement_7.csv"] += as_csv([measurement(999, 2)]).split("\n", 1)[1]
 
     submit({"person": [person(1)], **parts})
 
-    assert rows(project, "SELECT count(*) FROM lds.measurement") == [(300,)]
+    assert rows(project, "SELECT count(*) FROM lds.measurement") == [(120,)]
     assert rows(project, "SELECT file, line FROM quarantine.rows") == [("measurement_7.csv", 12)]

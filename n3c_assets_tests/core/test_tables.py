@@ -151,6 +151,11 @@ def test_a_word_for_no_value_is_found_also_where_only_text_has_it(read, before):
     assert rows[-1] == (None, date(2020, 3, 1), None)
 
 
+def test_a_late_word_for_no_value_beside_empty_text(read):
+    rows, refused, _ = read("id,day,note\n" + "1,2020-03-01,\n" * 200 + "2,NULL,NULL\n")
+    assert (rows[-1], refused) == (("2", None, None), [])
+
+
 def test_null_is_text_in_a_file_that_leaves_cells_empty(read):
     assert [row[2] for row in read("id,day,note\n1,,NULL\n2,2020-03-01,NA\n")[0]] == ["NULL", "NA"]
 
@@ -166,6 +171,12 @@ def test_a_separator_in_unquoted_text_never_shifts_a_row(read):
     lines = "a|b|c\n" + "1|text|\n" * 200 + "2|one|two|\n"
     rows, refused, _ = read(lines, {})
     assert (len(rows), refused) == (200, [(202, "2|one|two|", "has too many fields")])
+
+
+def test_a_wide_table_with_a_bad_row(read):
+    header, row = ",".join(f"c{n}" for n in range(400)), "1," * 399
+    rows, refused, _ = read(f'{header}\n{row}a\n{row}"b,c"\n{row[2:]}"d,e"\n1,2\n', {})
+    assert ([row[-1] for row in rows], [line for line, *_ in refused]) == (["a", "b,c"], [4, 5])
 
 
 def test_codes_lose_their_padding(read):

@@ -1,10 +1,13 @@
 """ACT, with expected rows worked out by hand from the model's specification."""
 
+from dataclasses import replace
+
 import pytest
 
-from n3c_assets.clinical.gate import judge_site
-from n3c_assets.clinical.releases.parts import release_site
-from n3c_assets_tests.clinical.extracts import rules
+from n3c_assets.clinical.gate import against_the_last
+from n3c_assets.clinical.parsing import parse_zip
+from n3c_assets.clinical.quality.as_sent import outside_file
+from n3c_assets_tests.clinical.extracts import write_zip
 from n3c_assets_tests.models.cases import Converted, new_project, table
 
 FILES = {
@@ -111,20 +114,21 @@ def test_no_fact_is_lost_and_none_invented(omop):
     ]
 
 
-def test_the_exporters_count_of_facts_holds_only_with_a_sign_of_a_cut(omop):
-    def held_for(facts):
-        files = {name: rows for name, rows in FILES.items() if name != "OBSERVATION_FACT"}
-        Converted(omop.project, "act", files | {"OBSERVATION_FACT.csv": facts.encode()})
-        return [error.message for error in judge_site(omop.project, omop.site).errors]
+def test_the_exporters_count_of_facts_holds_only_with_a_sign_of_a_cut(omop, tmp_path):
+    def counted(findings):
+        return next((f.severity, f.message) for f in findings if f.rule == "row_counts")
 
-    verdict = judge_site(omop.project, omop.site)
-    assert verdict.outcome == "passed"
-    assert "row_counts" in rules(verdict, "warn")
-    release_site(omop.project, omop.site)
+    notes = omop.omop.notes
+    assert counted(against_the_last(notes, None))[0] == "warn"
+    assert counted(against_the_last(notes, omop.omop))[0] == "warn"
+    complete = replace(omop.omop, notes=notes.model_copy(update={"findings": ()}))
+    assert counted(against_the_last(notes, complete)) == (
+        "error",
+        "DATA_COUNTS declares 99 rows of observation_fact, and 22 were read. "
+        "That is 22%, and the last release had 100%.",
+    )
 
-    lines = table(FILES["OBSERVATION_FACT"]).splitlines(keepends=True)
-    assert "ends within a line" in held_for("".join(lines)[:-2])[0]
-    assert held_for("".join(lines[:-3])) == [
-        "DATA_COUNTS declares 99 rows of observation_fact, and 19 were read. "
-        "That is 19%, and the last release had 22%."
-    ]
+    cut = {"OBSERVATION_FACT.csv": table(FILES["OBSERVATION_FACT"])[:-2]}
+    path = write_zip(tmp_path / "cut.zip", cut | {"DATA_COUNTS.csv": table(FILES["DATA_COUNTS"])})
+    severity, message = counted(parse_zip(omop.project, omop.site, outside_file(path), {}).findings)
+    assert (severity, message.endswith("ends within a line.")) == ("error", True)

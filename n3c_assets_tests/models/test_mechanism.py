@@ -54,7 +54,7 @@ def test_rows_balance_whatever_the_cells_hold(tmp_path, cases):
 
 def test_a_new_vocabulary_marks_the_sites_stale(tmp_path):
     project = new_project(tmp_path)
-    Converted(project, "trinetx", test_trinetx.FILES)
+    Converted(project, "trinetx", {"PATIENT": "PATIENT_ID|BIRTH_DATE\n1|1980-05"})
     jobs = [
         dg.define_asset_job("site", [raw_zips, parsed, omop]),
         dg.define_asset_job("v", [vocab]),

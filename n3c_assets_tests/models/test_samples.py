@@ -93,15 +93,3 @@ def test_eras_match_gibleed(project, reference_data, tmp_path):
     differing = [era for era in ours if ours[era] != theirs[era]]
     assert len(differing) == 8
     assert all(theirs[era] == era[2] < ours[era] for era in differing)
-
-
-def test_a_partial_vocabulary_loses_no_row_and_no_concept(project, reference_data):
-    path = reference_data / "omop" / "Synthea27Nj_5.4.zip"
-    load_vocabulary(project, path)
-    omop = Converted(project, "omop", path)
-
-    eras = omop.balances.pop("condition_era")
-    assert all(balance.rows_in == balance.rows_out for balance in omop.balances.values())
-    assert omop.omop.tables["condition_era"].rows == eras.rows_in
-    assert not omop.counts("moved_rows")
-    assert not omop.counts("remapped_concepts")

@@ -8,7 +8,7 @@ import duckdb
 from n3c_assets.clinical.catalogue import CLINICAL_TABLES
 from n3c_assets.clinical.quality.counts import Count, Measured
 from n3c_assets.clinical.quality.database import NO_VOCABULARY, Database
-from n3c_assets.clinical.quality.rules import RULES, Check, Rule
+from n3c_assets.clinical.quality.rules import FIRST_GATE_RULES, RULES, Check, Rule
 from n3c_assets.clinical.quality.settings import QualitySettings
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
@@ -20,7 +20,7 @@ _READS_VOCABULARY = re.compile(r"\b(from|join)\s+(concept\w*|vocabulary|drug_str
 
 
 def sql_checks(settings: QualitySettings) -> Iterator[Check]:
-    taken = {name.lower() for name in RULES}
+    taken = {name.lower() for name in (*RULES, *FIRST_GATE_RULES)}
     for own in settings.checks:
         table = own.table.lower()
         if table not in CLINICAL_TABLES:

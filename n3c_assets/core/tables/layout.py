@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from n3c_assets.core.errors import InputError
 MOST_COLUMNS = 20_000
 _DELIMITERS = "\t|,;"
 _HEAD_LINES = 100
+_LONGEST_HEADING = 1000
 _HEAD_BYTES = 4 << 20
 _RULE = re.compile(r"\s*-{2,}([+|,;\s]+-+)*\s*")
 
@@ -56,7 +58,7 @@ def find_layout(path: Path, expected: Collection[str]) -> Layout | None:
     delimiter, index = _by_headings(splits, known) or _by_shape(splits)
     headings = [cell.strip() for cell in splits[delimiter][index]]
     if len(headings) > MOST_COLUMNS:
-        raise InputError(f"It has {len(headings):,} columns, over the limit of {MOST_COLUMNS:,}.")
+        raise InputError(f"It has more columns than the limit of {MOST_COLUMNS:,}.")
     if "\0" in head[index]:
         raise InputError("It is not a text table.", "Save it as CSV in UTF-8.")
     # A header and its rows may differ in the empty fields at their ends.
@@ -83,10 +85,10 @@ def find_layout(path: Path, expected: Collection[str]) -> Layout | None:
 
 
 def _split(line: str, delimiter: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        return line.split(delimiter)
+    with suppress(csv.Error):
+        if line.count(delimiter) <= MOST_COLUMNS:
+            return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return line.split(delimiter, MOST_COLUMNS)
 
 
 def _by_headings(splits: dict[str, list[list[str]]], known: set[str]) -> tuple[str, int] | None:
@@ -94,7 +96,8 @@ def _by_headings(splits: dict[str, list[list[str]]], known: set[str]) -> tuple[s
     best, most = None, (0, 0)
     for index in range(len(splits[","]) if known else 0):
         for delimiter, rows in splits.items():
-            score = (len(known.intersection(map(squashed, rows[index]))), len(rows[index]))
+            cells = (squashed(cell) for cell in rows[index] if len(cell) <= _LONGEST_HEADING)
+            score = (len(known.intersection(cells)), len(rows[index]))
             if score[0] > most[0] or (best and best[1] == index and score > most):
                 best, most = (delimiter, index), score
         if most[0] >= 3:

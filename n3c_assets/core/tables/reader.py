@@ -93,7 +93,7 @@ def _respelled(
     declared = {name: kind for name, kind in table.columns.items() if name in options.types}
     # Among numbers and dates such a word stays unread. Among text it must be looked for.
     may_hide = cells.delimiter and not all(kind.can_fail for kind in declared.values())
-    if not knows_null_word and (unread or may_hide):
+    if not spellings.null_word and (unread or (may_hide and not knows_null_word)):
         word = null_word_of(connection, stored, declared)
         read_with(spellings._replace(null_word=word))
     if unread:

@@ -15,11 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from n3c_assets.core.tables.layout import Layout, Quoting
+from n3c_assets.core.tables.layout import MOST_COLUMNS, Layout, Quoting
 from n3c_assets.core.tables.plain import LONGEST_RECORD_BYTES, Lines, line_batches
 
 _MALFORMED = pa.schema([("line", pa.int64()), ("raw", pa.string()), ("reason", pa.string())])
 _ENOUGH_EVIDENCE = 1000
+_WIDEST_PATTERN = 300
 # What sqlcmd, psql and SQL*Plus print under a result.
 _ROW_COUNT = re.compile(rb"(\(\d+ rows?( affected)?\)|\d+ rows? selected\.)\s*")
 # R escapes quotes but not backslashes, so `\"` before a delimiter may also end a field.
@@ -31,7 +32,7 @@ _QUOTED_BODIES = {
 
 
 def _row_pattern(layout: Layout, quoting: Quoting) -> str:
-    """An RE2 pattern for a line that is one whole row."""
+    """An RE2 pattern for a line that is one whole row. A wide one does not count the fields."""
     delimiter = re.escape(layout.delimiter)
     bare = rf'(?:[^" {delimiter}\r][^{delimiter}\r]*| +(?:[^" {delimiter}\r][^{delimiter}\r]*)?)?'
     field = {
@@ -39,6 +40,8 @@ def _row_pattern(layout: Layout, quoting: Quoting) -> str:
         Quoting.BACKSLASH: rf'(?:"(?:[^"]|\\")*"|{bare})',
         Quoting.NONE: rf"[^{delimiter}\r]*",
     }[quoting]
+    if len(layout.headings) > _WIDEST_PATTERN:
+        return rf"^{field}(?:{delimiter}{field})*\r?$"
     return "^" + delimiter.join([field] * len(layout.headings)) + r"\r?$"
 
 
@@ -120,7 +123,8 @@ class _Splitter:
         if b'"' in bare or b"\r" in bare:
             yield from (self._split(reading, start) for reading in self.readings)
         else:
-            yield _Record(bare.split(self.delimiter), start + len(line) + 1)
+            cells = bare.split(self.delimiter, self.width) if bare.strip(self.delimiter) else []
+            yield _Record(cells, start + len(line) + 1)
 
     def _split(self, reading: re.Pattern[bytes], position: int) -> _Record | None:
         fields = []
@@ -131,6 +135,8 @@ class _Splitter:
             position = found.end()
             if not goes_on:
                 return _Record(fields, position)
+            if len(fields) > MOST_COLUMNS:
+                break
         return None
 
     def _fault(self, record: _Record | None, start: int, line: bytes) -> str:
@@ -188,7 +194,8 @@ class _Tidier:
         last_numbers = numbers.copy()
         keep = whole & (numbers >= self._next_line)
         rewritten, replacements = np.zeros_like(whole), []
-        for index in np.flatnonzero(~whole).tolist():
+        ended = pc.ascii_rtrim(batch.text, "\r")
+        for index in np.flatnonzero(~whole & (pc.binary_length(ended).to_numpy() > 0)).tolist():
             number, start = batch.first_line + index, int(starts[index])
             if number < self._next_line:
                 continue
@@ -205,9 +212,7 @@ class _Tidier:
                 keep[index] = rewritten[index] = True
                 last_numbers[index] += span - 1
                 replacements.append(self._serialised(record.fields))
-        text = pc.replace_with_mask(
-            pc.ascii_rtrim(batch.text, "\r"), rewritten, pa.array(replacements, pa.string())
-        )
+        text = pc.replace_with_mask(ended, rewritten, pa.array(replacements, pa.string()))
         first, last = (pa.array(n[keep]).cast(pa.string()) for n in (numbers, last_numbers))
         rows = pc.binary_join_element_wise(first, last, text.filter(keep), self._layout.delimiter)
         if len(rows):
@@ -221,6 +226,9 @@ class _Tidier:
         whole = pc.match_substring_regex(lines, _row_pattern(self._layout, as_read))
         if self._quoting is Quoting.BACKSLASH:
             whole = pc.and_not(whole, pc.match_substring(lines, '\\"'))
+        if (width := len(self._layout.headings)) > _WIDEST_PATTERN:
+            fits = pc.equal(pc.count_substring(lines, self._layout.delimiter), width - 1)
+            whole = pc.and_not(pc.and_(whole, fits), pc.match_substring(lines, '"'))
         return np.asarray(whole.to_numpy(zero_copy_only=False))
 
     def _serialised(self, fields: list[bytes]) -> str:

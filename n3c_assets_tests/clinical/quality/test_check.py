@@ -14,7 +14,6 @@ from n3c_assets.clinical.quality.standalone import Request, check_extract
 from n3c_assets.clinical.quality.thresholds import _bound, checks_for
 from n3c_assets.clinical.vocabulary import load_vocabulary
 from n3c_assets.core.errors import InputError
-from n3c_assets.synthetic.clinical import write_submission
 from n3c_assets_tests.clinical.extracts import measurement, person, rules, visit, write_zip
 from n3c_assets_tests.clinical.quality.planted import (
     CONCEPTS,
@@ -24,6 +23,7 @@ from n3c_assets_tests.clinical.quality.planted import (
     outcome,
     with_concepts,
 )
+from n3c_assets_tests.models.cases import athena
 
 
 def test_the_command_needs_no_project_and_no_dagster(n3c, tmp_path):
@@ -121,12 +121,27 @@ def test_concepts_that_ingestion_would_remap_hold_nothing(check, project, submit
     assert outcome(checked.results, "nonStandardConcepts", "measurement") == (100, 100, "fail")
 
 
-def test_another_model_is_checked_as_converted(tmp_path):
-    path = write_submission("abc", Cdm.PCORNET, 30, 1, tmp_path, lost_persons=0.1)
-    checked = check_extract(Request(path, Cdm.PCORNET, vocabulary=tmp_path / "vocabulary"))
+def test_another_model_is_checked_as_converted(check, tmp_path):
+    diagnosis = {"dx": "E11.9", "dx_type": "10", "dx_date": "2021-03-01"}
+    files = {
+        "demographic": [{"patid": n, "birth_date": "1980-05", "sex": "F"} for n in (1, 2)],
+        "diagnosis": [{"diagnosisid": n, "patid": n, **diagnosis} for n in (1, 2, 3)],
+    }
+    checked = check(files, cdm=Cdm.PCORNET, vocabulary=athena(tmp_path / "athena.zip"))
 
     assert rules(checked.verdict) == {"quarantined_rows"}
-    assert outcome(checked.results, "isPrimaryKey", "person.person_id") == (0, 27, "pass")
+    assert outcome(checked.results, "isPrimaryKey", "person.person_id") == (0, 2, "pass")
+    assert outcome(checked.results, "zeroConcepts", "condition_occurrence") == (0, 2, "pass")
+
+
+def test_parts_of_parquet_keep_their_own_file_and_line(tmp_path):
+    (tmp_path / "person").mkdir()
+    for part, ids in enumerate(([1, 2], [3, 1], [4, 5])):
+        query = f"SELECT unnest({ids}) AS person_id, {1980 + part} AS year_of_birth"
+        duckdb.execute(f"COPY ({query}) TO '{tmp_path}/person/part-{part}.parquet'")
+    errors = check_extract(Request(tmp_path)).verdict.errors
+
+    assert [e.place for e in errors] == [f"person/part-{n}.parquet line {n + 1}" for n in (0, 1)]
 
 
 def test_it_foresees_the_first_gate_with_the_rows_that_follow_their_person(check, submit):

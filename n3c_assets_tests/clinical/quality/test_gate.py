@@ -42,12 +42,18 @@ def test_synthea_passes_with_no_vocabulary_and_with_its_own(project, site, refer
     for has_vocabulary in (False, True):
         if has_vocabulary:
             load_vocabulary(project, path)
-        convert_site(project, site)
+        omop = convert_site(project, site)
         verdict = judge_site(project, site)
 
         assert verdict.outcome == "passed"
         assert ("no_vocabulary" in rules(verdict, "warn")) != has_vocabulary
     assert release_site(project, site).tables["person"].rows == 28
+
+    # Its own vocabulary is partial, which loses no row and no concept.
+    balances = {balance.table: balance for balance in verdict.balances}
+    assert omop.tables["condition_era"].rows == balances.pop("condition_era").rows_in
+    assert all(balance.rows_in == balance.rows_out for balance in balances.values())
+    assert not {"moved_rows", "remapped_concepts"} & {f.rule for f in verdict.findings}
 
 
 def test_drift_against_the_last_release(project, site, submit, convert):
