@@ -149,7 +149,7 @@ def write_table(project: Project, task: TableTask) -> Written:
         written = lake.write_table(
             connection,
             conversion.source.site.dataset("omop"),
-            conversion.suppression.marked(connection, table, linked),
+            conversion.suppression.marked(lake, table, linked),
             key=table.lake_key,
             links=table.lake_links,
         )

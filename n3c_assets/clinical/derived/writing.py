@@ -103,4 +103,4 @@ def _keyed(project: Project, connection: Connection, task: DerivationTask) -> st
         name: kind for name, kind in empty_table(table).columns.items() if name != "_suppressed"
     }
     columns = ", ".join(f"{values.get(n, 'NULL')}::{kind} AS {n}" for n, kind in types.items())
-    return conversion.suppression.marked(connection, table, f"SELECT {columns} FROM ({rows})")
+    return conversion.suppression.marked(project.lake, table, f"SELECT {columns} FROM ({rows})")

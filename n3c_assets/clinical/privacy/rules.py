@@ -8,6 +8,8 @@ from typing import NamedTuple
 from n3c_assets.core.lake import Record
 from n3c_assets.core.sql import literal
 
+NO_REASON = "NULL::VARCHAR"
+
 
 class Rule(NamedTuple):
     """Where the SQL condition `when` holds, a value becomes `then`. The first such rule counts."""

@@ -9,7 +9,7 @@ from n3c_assets.clinical.catalogue import CLINICAL_TABLES, Column, OmopTable, Pr
 from n3c_assets.clinical.privacy import dates
 from n3c_assets.clinical.privacy.layout import columns_of, filled_columns, stored_rows
 from n3c_assets.clinical.privacy.plan import Plan
-from n3c_assets.clinical.privacy.rules import Rule, Suppressed, first_that_holds
+from n3c_assets.clinical.privacy.rules import NO_REASON, Rule, Suppressed, first_that_holds
 from n3c_assets.clinical.set_names import SetName
 from n3c_assets.core.lake import Lake, Table
 from n3c_assets.core.project import Project
@@ -24,7 +24,6 @@ _ERA_EVENTS = {
     "drug_era": "drug_exposure",
     "dose_era": "drug_exposure",
 }
-_NO_REASON = "NULL::VARCHAR"
 
 
 class Piece(NamedTuple):
@@ -91,7 +90,7 @@ def select_rows(project: Project, plan: Plan) -> tuple[Plan, list[Suppressed]]:
 def _find_gone(project: Project, piece: Piece) -> tuple[Table, list[Suppressed]]:
     lake, key = project.lake, piece.table.key
     filled = filled_columns(lake, piece.rows)
-    if _reason(lake, piece, filled)[0] == _NO_REASON:
+    if _reason(lake, piece, filled)[0] == NO_REASON:
         return Table(columns=_GONE), []
     with project.connect() as connection:
         connection.execute(
@@ -131,22 +130,24 @@ def _reason(lake: Lake, piece: Piece, filled: set[str]) -> tuple[str, str]:
         reasons.append("_suppressed")
     if plan.set_name is SetName.LDS:
         # The list may have grown since a site whose later zips are held was converted.
-        reasons.append(plan.terms.suppression.reason(piece.table))
-        reasons.append(_stale_era(lake, piece))
+        listed, lookups = plan.terms.suppression.reason(lake, piece.table)
+        reasons += [listed, _stale_era(lake, piece)]
+        joins.append(lookups)
     rules = ((rule.when, literal(rule.reason)) for rule in _row_rules(piece))
-    reasons.append(first_that_holds(rules, _NO_REASON))
-    given = [reason for reason in reasons if reason != _NO_REASON]
-    return f"coalesce({', '.join(given)})" if given else _NO_REASON, " ".join(joins)
+    reasons.append(first_that_holds(rules, NO_REASON))
+    given = [reason for reason in reasons if reason != NO_REASON]
+    return f"coalesce({', '.join(given)})" if given else NO_REASON, " ".join(joins)
 
 
 def _stale_era(lake: Lake, piece: Piece) -> str:
     """An era may tell of a row that was put on the list only after the era was derived."""
     events = _ERA_EVENTS.get(piece.name, "")
-    if events not in piece.plan.source or not piece.plan.terms.suppression.entries:
-        return _NO_REASON
-    reason = piece.plan.terms.suppression.reason(CLINICAL_TABLES[events])
-    persons = f"""SELECT person_id FROM {lake.scan(piece.near(piece.plan.source[events]))}
-        WHERE _suppressed IS NULL AND {reason} IS NOT NULL"""
+    source, suppression = piece.plan.source, piece.plan.terms.suppression
+    watched = suppression.watched(lake, CLINICAL_TABLES[events]) if events in source else []
+    if not watched:
+        return NO_REASON
+    persons = f"""SELECT person_id FROM {lake.scan(piece.near(source[events]))}
+        WHERE _suppressed IS NULL AND ({" OR ".join(one.condition for one in watched)})"""
     return f"CASE WHEN person_id IN ({persons}) THEN 'derived before a suppression' END"
 
 

@@ -8,7 +8,7 @@ from n3c_assets.clinical.privacy.selection import Piece, needed_links
 from n3c_assets.clinical.privacy.text import NOT_ALLOWED, outside_value_set
 from n3c_assets.core.engine import Connection
 from n3c_assets.core.lake import Lake
-from n3c_assets.core.sql import identifier
+from n3c_assets.core.sql import identifier, literals
 
 TIME_OF_DAY = r"'([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d)?'"
 
@@ -37,13 +37,7 @@ def value_rules(connection: Connection, lake: Lake, piece: Piece, column: Column
 
 def _limited_rules(connection: Connection, lake: Lake, piece: Piece, column: Column) -> list[Rule]:
     terms, text, name = piece.plan.terms, piece.plan.text, identifier(column.name)
-    nothing = "0" if column.privacy is Privacy.CONCEPT else "NULL"
-    # A listed race, say, takes along the other columns that speak of race.
-    listed = [
-        Rule(reason, f"{name} IS DISTINCT FROM {nothing} AND {when}", nothing)
-        for tested, reason, when in terms.suppression.tests(piece.table)
-        if piece.name == "person" and tested.split("_")[0] == column.name.split("_")[0]
-    ]
+    listed = _listed_traits(connection, lake, piece, column) if piece.name == "person" else []
     match column.privacy:
         case Privacy.CODE | Privacy.STATE if text:
             return listed + text.rules(lake, piece.name, column.name)
@@ -58,6 +52,25 @@ def _limited_rules(connection: Connection, lake: Lake, piece: Piece, column: Col
         case Privacy.BIRTH_MONTH:
             return [Rule("not a month", f"{name} NOT BETWEEN 1 AND 12")]
     return listed
+
+
+def _listed_traits(connection: Connection, lake: Lake, piece: Piece, column: Column) -> list[Rule]:
+    """A listed race, say, takes along the other columns that speak of race."""
+    nothing, rules = "0" if column.privacy is Privacy.CONCEPT else "NULL", []
+    for watched in piece.plan.terms.suppression.watched(lake, piece.table):
+        if watched.column.split("_")[0] != column.name.split("_")[0]:
+            continue
+        found = connection.execute(
+            f"""SELECT reason, list(value::VARCHAR) FROM ({watched.listed})
+            WHERE value IN (SELECT {watched.value} FROM {lake.scan(piece.rows)})
+            GROUP BY reason ORDER BY reason"""
+        ).fetchall()
+        is_given = f"{identifier(column.name)} IS DISTINCT FROM {nothing}"
+        rules += [
+            Rule(reason, f"{is_given} AND {watched.value} IN ({literals(values)})", nothing)
+            for reason, values in found
+        ]
+    return rules
 
 
 def _deidentified_rules(

@@ -94,9 +94,9 @@ def _of_piece(
         else:
             for breach, test in _tests(lake, subject, name, column):
                 tests[f"{column.name} {breach}"] = test
-    for tested, _, test in subject.terms.suppression.tests(table):
-        breach = f"{tested} is on the sensitive list"
-        tests[breach] = f"{tests.get(breach, 'false')} OR {test}"
+    for watched in subject.terms.suppression.watched(lake, table):
+        if watched.column in filled:
+            tests[f"{watched.column} is on the sensitive list"] = watched.condition
     flags = ", ".join(f"bool_or({test})" for test in tests.values())
     [found] = connection.execute(f"SELECT {flags} FROM {rows}").fetchall()
     yield from (breach for breach, is_found in zip(tests, found, strict=True) if is_found)

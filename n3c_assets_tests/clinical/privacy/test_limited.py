@@ -138,6 +138,27 @@ def test_the_notes_name_the_lists_in_force(centre):
     assert f"| Tribal ZIP codes | tribal.csv | 2 | {checksum} | all |" in " ".join(notes.split())
 
 
+def test_a_long_list_with_many_reasons_needs_little_memory(tmp_path):
+    listed = "".join(f"{5_000_000 + n},X{n}.1,reason {n % 50}\n" for n in range(5000))
+    (tmp_path / "list.csv").write_text(f"concept_id,source_value,removal_reason\n{listed}")
+    centre = Centre.create(
+        tmp_path,
+        compute={"memory_limit": "1GB"},
+        privacy={"sensitive_concepts": str(tmp_path / "list.csv")},
+        releases={"safe_harbor": False},
+    )
+    conditions = [
+        condition(1, 1, COMMON),
+        condition(2, 1, 5_000_107),
+        condition(3, 1, COMMON, condition_source_value="ICD10CM:x49991"),
+    ]
+    centre.submit({"person": [person(1)], "condition_occurrence": conditions})
+
+    left_out = {why: n for (_, column, why), n in centre.suppressed("lds").items() if not column}
+    assert left_out == {"reason 7": 1, "reason 49": 1}
+    assert centre.column("SELECT condition_concept_id FROM lds.condition_occurrence") == [COMMON]
+
+
 @pytest.mark.parametrize(("is_held", "eras"), [(False, [COMMON]), (True, [])])
 def test_a_new_list_reaches_what_is_already_released(tmp_path, monkeypatch, is_held, eras):
     centre = Centre.create(tmp_path, releases={"safe_harbor": False})
