@@ -98,7 +98,9 @@ def gather(
         before = stored(project, name, "raw")
         notes, tables = RawNotes.model_validate(before.meta), before.tables
         searched = (notes.query.get("db"), notes.query.get("term"))
-        saved = _saved_files(project, name, query, notes.saved, dropped)
+        # The connection keeps DuckDB open from one saved table to the next.
+        with project.connect():
+            saved = _saved_files(project, name, query, notes.saved, dropped)
         if searched != (query.db, query.term):
             notes, tables = RawNotes(), {}
         if online and query.term:

@@ -231,7 +231,9 @@ def test_following_checks_each_accession(configured, eutils):
     named = sql(project, "SELECT biosample FROM entrez.q__sra ORDER BY 1")
     assert named == sql(project, "SELECT accession FROM entrez.q__biosample ORDER BY 1")
     assert named[0][0].startswith("SAMEA")
+    flat = stored(project, "q", "flat")
     assert harvest(project).fetched == 1
+    assert stored(project, "q", "flat") == flat
 
     eutils.modified = set(range(100, 140))
     eutils.fault = lambda called, form, _: (

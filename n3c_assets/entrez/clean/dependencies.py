@@ -13,6 +13,8 @@ from n3c_assets.entrez.clean.profile import EMPTY, Profile, Rows
 # How likely a dependency may be by chance: for one to one, and for any of a column's rivals.
 _CHANCE_ONE_TO_ONE = 0.05
 _CHANCE_MANY_TO_ONE = 0.02
+# With more columns than this, there are so many pairs that each must be less likely still.
+_MANY_COLUMNS = 100
 _LEAST_FILLED_SHARE, _MOST_DISTINCT_SHARE = 0.05, 0.9
 _SIEVE_ROWS, _SECOND_SIEVE_ROWS = 32, 1024
 _COLUMNS_TRIED_IN_PAIRS = 10
@@ -47,6 +49,9 @@ def find_dependencies(columns: Sequence[Profile], rows: int) -> Dependencies:
     useful = [c for c in columns if c.distinct < c.filled and c.distinct + (c.filled < rows) > 1]
     useful.sort(key=lambda c: (c.distinct, preference(c.accession), -c.filled))
     determined = _determined(useful, rows)
+    caution = (_MANY_COLUMNS / max(len(useful), _MANY_COLUMNS)) ** 2
+    one_to_one = caution * _CHANCE_ONE_TO_ONE
+    many_to_one = caution * _CHANCE_MANY_TO_ONE / math.sqrt(len(useful) or 1)
     finer: dict[int, Profile] = {}
     keys: dict[int, int] = {}
     coincidences = []
@@ -59,9 +64,9 @@ def find_dependencies(columns: Sequence[Profile], rows: int) -> Dependencies:
         for index in dependents:
             dependent = useful[index]
             if dependent.distinct == key.distinct and dependent.filled == key.filled:
-                if index < position or _chance(key, dependent, _filled(key)) > _CHANCE_ONE_TO_ONE:
+                if index < position or _chance(key, dependent, _filled(key)) > one_to_one:
                     continue
-            elif _chance(key, dependent, units) > _CHANCE_MANY_TO_ONE / math.sqrt(len(useful)):
+            elif _chance(key, dependent, units) > many_to_one:
                 coincidences.append((key.name, dependent.name))
                 continue
             elif dependent.distinct < key.distinct:

@@ -14,7 +14,7 @@ from n3c_assets.entrez.flatten.repair import UnreadableError
 from n3c_assets.entrez.tables import MAIN, unused
 
 DEEPEST_NESTING = 60
-MOST_PATHS = 10_000
+MOST_PATHS = 5000
 _LONGEST_NAME = 120
 _RESERVED_TABLES = (MAIN, "repairs", "quarantine", "uids")
 

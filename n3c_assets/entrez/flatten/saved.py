@@ -4,6 +4,7 @@ import json
 import mmap
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape, quoteattr
@@ -140,4 +141,9 @@ def _item(name: str, value: Any) -> str:
     else:
         spelled = json.dumps(value) if isinstance(value, bool) else value or ""
         inner = escape(spelled, {"\r": "&#13;"})
-    return f"<Item Name={quoteattr(name or '_')}>{inner}</Item>"
+    return f"{_start_tag(name)}{inner}</Item>"
+
+
+@lru_cache(maxsize=1024)
+def _start_tag(name: str) -> str:
+    return f"<Item Name={quoteattr(name or '_')}>"

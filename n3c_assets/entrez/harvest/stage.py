@@ -71,7 +71,8 @@ def harvest(project: Project, dataset: str, name: str, query: Query, earlier: Ta
             requested[linked] = _follow(client, connection, own, linked)
             _refuse_loss(connection, database, lake.scan(earlier))
         # Pages come in any order, and records are numbered in the order of the pages.
-        order = "SELECT page FROM uids WHERE page IS NOT NULL GROUP BY page ORDER BY max(uid) DESC"
+        order = """SELECT page FROM uids WHERE page IS NOT NULL
+            GROUP BY database, page ORDER BY database DESC, max(uid) DESC"""
         pages = [
             Page(file=held.pages[page], database=held.name, name=held.name)
             for (page,) in connection.execute(order).fetchall()
