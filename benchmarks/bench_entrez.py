@@ -5,6 +5,7 @@ import csv
 import json
 import os
 import random
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -12,7 +13,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from benchmarks.timing import report, timed, timed_n3c
-from n3c_assets.synthetic.entrez import sra_summary
+from n3c_assets.synthetic.entrez import document, sra_summary
 from n3c_assets_tests.servers.eutils import KEY, eutils_server
 
 RECORDED = Path(__file__).parents[2] / "shared/data/entrez"
@@ -44,6 +45,18 @@ def flatten(folder, records):
     assert int(peer.output) == len(main["experiment_acc"].unique()) == records
     assert not any(column.null_count for column in main.columns)
     assert pq.read_metadata(folder / "flat/runs.parquet").num_rows == records + -(-records // 10)
+
+
+def packages(folder, records):
+    """Real sra records in full, which have many shapes, repeated under new accessions."""
+    xml = (RECORDED / "sra/efetch_full_87_experiments.xml").read_text()
+    real = re.findall("<EXPERIMENT_PACKAGE>.*?</EXPERIMENT_PACKAGE>", xml, re.DOTALL)
+    renamed = (real[n % len(real)].replace("SRX", f"SRX{n}0") for n in range(records))
+    (path := folder / "full.xml").write_text(document("EXPERIMENT_PACKAGE_SET", renamed))
+    ours = timed_n3c("entrez", "flatten", path, "--out", folder / "flat")
+    report(f"flatten {records:,} full packages, {records / ours.wall:,.0f} a second", ours)
+    main = pq.read_table(folder / "flat/main.parquet")
+    assert len(main["experiment_accession"].unique()) == records
 
 
 def _wide_table(rows):
@@ -91,10 +104,11 @@ def harvest(folder, records):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--flatten", type=int, default=100_000, help="summaries; 0 skips")
+    parser.add_argument("--packages", type=int, default=20_000 * RECORDED.exists(), help="records")
     parser.add_argument("--clean", type=int, default=100_000 * RECORDED.exists(), help="rows")
-    parser.add_argument("--harvest", type=int, default=3_000_000, help="records")
+    parser.add_argument("--harvest", type=int, default=300_000, help="records")
     options = parser.parse_args()
-    for measure in (flatten, clean, harvest):
+    for measure in (flatten, packages, clean, harvest):
         if size := getattr(options, measure.__name__):
             with tempfile.TemporaryDirectory() as folder:
                 measure(Path(folder), size)

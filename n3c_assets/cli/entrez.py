@@ -26,17 +26,16 @@ _TABLE = "CSV, TSV, xlsx or Parquet, or the --out folder of an earlier command."
 
 @contextmanager
 def _workspace(context: typer.Context, **queries: object) -> Iterator["Project"]:
-    """A throwaway lake, with the settings for cleaning and ranking of a project if there is one."""
+    """A throwaway lake, with a project's settings for Entrez and memory, if there is a project."""
     from n3c_assets.core.project import SETTINGS_FILE, Project, default_home
     from n3c_assets.core.tasks import forgo_pandas
 
     forgo_pandas()
     has_project = context.obj or (default_home() / SETTINGS_FILE).exists()
     document = open_project(context).document if has_project else {}
+    entrez = {**document.get("entrez", {}), "queries": queries}
     with Project.temporary() as project:
-        yield replace(
-            project, document={"entrez": {**document.get("entrez", {}), "queries": queries}}
-        )
+        yield replace(project, document={"entrez": entrez, "compute": document.get("compute", {})})
 
 
 def harvest(

@@ -16,7 +16,7 @@ from n3c_assets.entrez.merge.join import Joined, join
 from n3c_assets.entrez.merge.keys import find_match
 from n3c_assets.entrez.reading import read_source
 from n3c_assets.entrez.settings import EntrezSettings
-from n3c_assets.entrez.tables import MAIN, Source, output_folder
+from n3c_assets.entrez.tables import MAIN, Source, output_folder, written_to
 
 
 def flatten_files(project: Project, paths: Sequence[Path], out: Path) -> Flat:
@@ -53,6 +53,9 @@ def merge_files(
     empty = project.settings(EntrezSettings).empty_cells
     with project.lake.scratch() as first, project.lake.scratch() as second:
         one, other = _open(project, left, first), _open(project, right, second)
+        is_numbered = "_record" in one.headings and "_record" in other.headings
+        if not on and is_numbered and _are_of_one_result(left, right):
+            on = ["_record"]
         match = find_match(project, one, other, on)
         with output_folder(out, [left, right]) as folder:
             joined = join(one, other, match, empty, first / "joined", folder / "conflicts.parquet")
@@ -61,6 +64,12 @@ def merge_files(
             report = render_report(title, plan, joined.describe())
             (folder / REPORT_FILE).write_text(report, encoding="utf-8")
     return joined, plan
+
+
+def _are_of_one_result(*paths: Path) -> bool:
+    """Only then does a record's number mean the same in each."""
+    files = [(path / f"{MAIN}.parquet" if path.is_dir() else path).resolve() for path in paths]
+    return set(files) <= set(written_to(files[0].parent))
 
 
 def _open(project: Project, path: Path, scratch: Path) -> Source:

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from n3c_assets.core.errors import InputError
 
 MAIN = "main"
+_LISTING = ".written"
 _GROUP_ROWS = 100_000
 _GROUP_BYTES = 64 << 20
 
@@ -125,10 +126,17 @@ class TableWriter:
         self._waiting, self._waiting_rows, self._waiting_bytes = [], 0, 0
 
 
+def written_to(folder: Path) -> list[Path]:
+    """The files of the result that a folder holds."""
+    listing = folder / _LISTING
+    names = listing.read_text("utf-8").splitlines() if listing.exists() else []
+    return [folder / Path(name).name for name in names]
+
+
 @contextmanager
 def output_folder(target: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """A folder to fill, whose files replace those of an earlier result in `target` when done."""
-    sources, listing = {path.resolve() for path in inputs}, target / ".written"
+    sources, listing = {path.resolve() for path in inputs}, target / _LISTING
 
     def spare(paths: Iterable[Path]) -> None:
         for path in sources.intersection(map(Path.resolve, paths)):
@@ -141,10 +149,9 @@ def output_folder(target: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=target, prefix=".draft-") as name:
         yield Path(name)
         written = sorted(path.name for path in Path(name).iterdir())
-        with listing.open("a+", encoding="utf-8") as names:
+        with listing.open("a", encoding="utf-8") as names:
             fcntl.flock(names, fcntl.LOCK_EX)
-            names.seek(0)
-            replaced = [target / Path(file).name for file in (*names.read().splitlines(), *written)]
+            replaced = [*written_to(target), *(target / file for file in written)]
             spare(replaced)
             # A kill must not leave files of two results, so the old ones go first.
             for path in replaced:

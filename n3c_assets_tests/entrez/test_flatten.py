@@ -116,6 +116,11 @@ def test_a_field_is_repaired_and_the_repair_recorded(flattened, broken, value, f
     assert {(row["_record"], row["fault"]) for row in rows(out, "repairs")} == {(2, fault)}
 
 
+def test_a_repair_in_the_name_of_a_field():
+    record = sra_summary(100).encode().replace(b"ExtLinks", b"Ext\xffLinks \xc3\xa9")
+    assert [fix.field for fix in Flattener(()).add(1, "file", record)] == ["Ext\\xffLinks é"]
+
+
 @pytest.mark.parametrize("cut", ["</Item>", "</DocSum>", "&lt;/LIBRARY_NAME&gt;", "&gt;"])
 def test_an_unsafe_record_is_quarantined_alone(flattened, cut):
     broken = sra_summary(101).replace(cut, "", 1)

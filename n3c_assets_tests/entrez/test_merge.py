@@ -1,8 +1,9 @@
 import pytest
 
 from n3c_assets.core.errors import InputError
-from n3c_assets.entrez.files import merge_files, restore_folder
+from n3c_assets.entrez.files import flatten_files, merge_files, restore_folder
 from n3c_assets.entrez.merge import keys
+from n3c_assets.synthetic.entrez import biosample, document
 from n3c_assets_tests.entrez.reading import rows, write_csv
 
 
@@ -137,3 +138,13 @@ def test_in_a_wide_table_a_column_still_meets_its_namesake(merged, monkeypatch):
     left = {"note": "pqrstu", "site": "aabbcc"}
     joined, _ = merged(left, {"other": "xyzw", "Site": "abcd"})
     assert (joined.on, joined.both) == ("site=Site", 6)
+
+
+def test_a_child_table_joins_the_main_table_that_it_was_flattened_with(workspace, tmp_path):
+    (tmp_path / "in.xml").write_text(document("BioSampleSet", map(biosample, range(100, 105))))
+    flatten_files(workspace, [tmp_path / "in.xml"], flat := tmp_path / "flat")
+    joined, _ = merge_files(workspace, flat, flat / "attributes.parquet", tmp_path / "out")
+    assert (joined.on, joined.both) == ("_record", len(rows(flat, "attributes")))
+    (flat / "attributes.parquet").rename(tmp_path / "other.parquet")
+    with pytest.raises(InputError, match="no convincing key"):
+        merge_files(workspace, flat, tmp_path / "other.parquet", tmp_path / "out")

@@ -28,9 +28,8 @@ class Dependencies(NamedTuple):
 
 def candidate_keys(columns: Sequence[Profile], rows: int) -> list[tuple[str, ...]]:
     """Columns or, failing that, pairs that are never empty and never repeat. Accessions lead."""
-    full = sorted(
-        (c for c in columns if c.filled == rows > 0), key=lambda c: preference(c.accession)
-    )
+    full = [column for column in columns if column.filled == rows > 0]
+    full.sort(key=lambda column: (preference(column.accession), column.name.startswith("_")))
     if singles := [(column.name,) for column in full if column.distinct == rows]:
         return list(singles)
     varied = sorted(full, key=lambda column: -column.distinct)[:_COLUMNS_TRIED_IN_PAIRS]

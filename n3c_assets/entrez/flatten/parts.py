@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
+from pyarrow import feather
 
 from n3c_assets.core.findings import QUARANTINE_COLUMNS
 from n3c_assets.core.lake import StoredFile
@@ -50,9 +50,8 @@ def flatten_job(project: Project, job: Job) -> Parts:
     with collector_paused(), project.lake.scratch() as folder:
         flattener = _flattened(deque(_records(project, job)), job.repeated)
         for name, rows in flattener.tables.items():
-            # A part is read once, soon, so it is not worth encoding well.
-            table, path = _as_table(name, rows), folder / "part.parquet"
-            pq.write_table(table, path, use_dictionary=False, write_statistics=False)
+            # A part is read once, soon, so it is not worth encoding as Parquet.
+            feather.write_feather(_as_table(name, rows), path := folder / "part.arrow", "lz4")
             files[name] = project.lake.put_file(job.dataset, path, len(rows))
     return Parts(files, frozenset(flattener.paths), flattener.repeated)
 

@@ -86,7 +86,7 @@ def _mended(xml: str, repairs: list[Repair]) -> str:
         elif _FIELD.match(part):
             part = "<" + _without_brackets(_mended_references(part[1:], faults), faults)
         parts[index] = _mended_characters(part, faults)
-        repairs += [Repair(field, fault) for fault in dict.fromkeys(faults)]
+        repairs += [Repair(_mended_characters(field, []), fault) for fault in dict.fromkeys(faults)]
     return "".join(parts)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import feather
 
 from n3c_assets.core.findings import Balance, Finding
 from n3c_assets.core.lake import Link, StoredFile, Table
@@ -22,7 +23,7 @@ from n3c_assets.entrez.tables import MAIN, Source, TableWriter, column_types, un
 # Both in compressed bytes. Small pages share a task up to the first. Below the second, starting
 # processes takes longer than they save.
 _SHARED_TASK_BYTES = 512 << 10
-_WORTH_PROCESSES_BYTES = 1 << 20
+_WORTH_PROCESSES_BYTES = 2 << 20
 
 
 class Flat(NamedTuple):
@@ -145,14 +146,19 @@ def _gather(project: Project, job: _Gathering) -> Table:
     lake = project.lake
 
     def rows_of(part: _Part) -> Iterator[pa.Table]:
-        first = part.first_record
-        for batch in Source.of(lake.path(part.file)).batches():
-            yield _numbered(batch, part.source, first) if part.source else batch
+        path, first = lake.path(part.file), part.first_record
+        if not part.source:
+            yield feather.read_table(path, use_threads=False)
+            return
+        for batch in Source.of(path).batches():
+            yield _numbered(batch, part.source, first)
             first += len(batch)
 
     def schema_of(part: _Part) -> pa.Schema:
-        stored = pq.read_schema(lake.path(part.file))
-        return _numbered(stored.empty_table(), "", 0).schema if part.source else stored
+        path = lake.path(part.file)
+        if part.source:
+            return _numbered(pq.read_schema(path).empty_table(), "", 0).schema
+        return pa.ipc.open_file(path).schema
 
     schema = pa.unify_schemas([*map(schema_of, job.parts)] or [pa.schema({"_record": "int64"})])
     no_rows = schema.empty_table()
