@@ -53,11 +53,16 @@ def null_word_of(connection: Connection, stored: str, types: Mapping[str, Column
         cells[name] = (
             f"CASE WHEN {identifier(name)} IS NULL THEN coalesce(_unread[{position}], '') END"
         )
+    # Most files leave some number or date empty, which the first rows show.
+    is_empty = " OR ".join(["false", *(f"{cells[name]} = ''" for name in fallible(types))])
+    rows = f"FROM {stored} WHERE NOT _blank"
+    if connection.execute(f"SELECT 1 {rows} AND ({is_empty}) LIMIT 1").fetchall():
+        return ""
     counts = ", ".join(
         f"histogram(CASE WHEN {cell} IN ({literals(_NO_VALUES)}) THEN {cell} END)"
         for cell in cells.values()
     )
-    found = connection.execute(f"SELECT {counts} FROM {stored} WHERE NOT _blank").fetchall()[0]
+    found = connection.execute(f"SELECT {counts} {rows}").fetchall()[0]
     return _null_word(types, dict(zip(cells, found, strict=True))) or ""
 
 
