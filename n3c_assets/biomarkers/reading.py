@@ -98,9 +98,11 @@ def _json_values(connection: Connection, path: Path, layout: str, scratch: Path)
                 f"It has an unclosed record, or one of over {LONGEST_RECORD_BYTES:,} bytes.",
                 "Check the file with a JSON validator.",
             ) from None
+        # DuckDB's number is one too high.
         place = re.search(r"record/value (\d+)", str(error))
+        where = f" near record {int(place[1]) - 1}" if place else ", or is cut short"
         raise InputError(
-            f"It is not valid JSON{f' near record {place[1]}' if place else ', or is cut short'}.",
+            f"It is not valid JSON{where}.",
             "Correct it and send it again.",
         ) from None
 

@@ -11,6 +11,7 @@ from n3c_assets.biomarkers.schema import departures, warnings_for
 LARGEST_RECORD_BYTES = 4 << 20
 LONGEST_KEY_BYTES = 200
 DEEPEST_NESTING = 40
+_TOO_DEEP = f"is nested more than {DEEPEST_NESTING} levels deep"
 # Set by assignment, or by BiomarkerKB's loader and its database.
 ADDED_FIELDS = frozenset(
     {"biomarker_canonical_id", "biomarker_id", "collision", "review", "provisional"}
@@ -58,6 +59,7 @@ def candidate_for(position: int, record: Any) -> tuple[Candidate, set[str]]:
         del record[field]
     if scores := {field: record.pop(field) for field in SCORE_FIELDS if field in record}:
         require_storable(scores)
+    content = _as_content(record)
     found = departures(record)
     # What keeps to the schema is storable, and has the current keys.
     for departure in found:
@@ -66,10 +68,8 @@ def candidate_for(position: int, record: Any) -> tuple[Candidate, set[str]]:
             require_storable({str(path[-1]): departure["input"]}, len(path) - 1)
     if any(departure["loc"][-1] in _OLD_NAMES for departure in found):
         _rename_old_keys(record, "")
-        found = departures(record)
+        content, found = _as_content(record), departures(record)
     core = core_values(_components(record))
-    content = as_json(record)
-    require_room(content)
     candidate = Candidate(
         position,
         sha256(core),
@@ -119,7 +119,7 @@ def second_level_key(record: Document) -> str:
 def require_storable(value: Any, depth: int = 0) -> None:
     """Either store must be able to hold any record, so MongoDB's limits apply to both."""
     if depth >= DEEPEST_NESTING:
-        raise UnassignableError(f"is nested more than {DEEPEST_NESTING} levels deep")
+        raise UnassignableError(_TOO_DEEP)
     if isinstance(value, dict):
         if any(key.startswith("$") or "\0" in key for key in value):
             raise UnassignableError("has a key that starts with $ or holds a NUL")
@@ -136,10 +136,17 @@ def stored_bytes(content: bytes) -> int:
     return max(len(content), len(bson.encode({"": orjson.loads(content)})))
 
 
-def require_room(content: bytes, most_bytes: int = LARGEST_RECORD_BYTES) -> None:
+def _as_content(record: Document) -> bytes:
+    try:
+        content = as_json(record)
+    except orjson.JSONEncodeError:
+        raise UnassignableError(_TOO_DEEP) from None
     # BSON is never 16 times the size of JSON.
-    if len(content) > most_bytes // 16 and stored_bytes(content) > most_bytes:
-        raise UnassignableError(f"takes more than {most_bytes:,} bytes to store")
+    if len(content) > LARGEST_RECORD_BYTES // 16:
+        require_storable(record)
+        if stored_bytes(content) > LARGEST_RECORD_BYTES:
+            raise UnassignableError(f"takes more than {LARGEST_RECORD_BYTES:,} bytes to store")
+    return content
 
 
 def _rename_old_keys(value: Any, field: str) -> None:

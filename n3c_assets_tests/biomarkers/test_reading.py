@@ -124,7 +124,12 @@ def test_records_past_a_limit_are_quarantined(on_mongodb, tmp_path):
 
     project = Project.create(tmp_path, on_mongodb)
     # A megabyte of JSON, and six of BSON.
-    extras = [{"own": [0] * 500_000}, {"own": nested(40)}, {"score": nested(300)}]
+    extras = [
+        {"own": [0] * 500_000},
+        {"own": nested(40)},
+        {"score": nested(300)},
+        {"own": nested(300)},
+    ]
     records = [*(marker() | extra for extra in extras), marker(condition="D" * 201)]
 
     found = sent(project, json.dumps([*records, marker() | {"own": nested(39)}]))
@@ -132,7 +137,7 @@ def test_records_past_a_limit_are_quarantined(on_mongodb, tmp_path):
     assert ids(found) == [("AA0001-1", 0)]
     assert [reason for _, reason in quarantined(project)] == [
         "takes more than 4,194,304 bytes to store",
-        *["is nested more than 40 levels deep"] * 2,
+        *["is nested more than 40 levels deep"] * 3,
         "has a condition.id of over 200 bytes",
     ]
 
@@ -175,6 +180,8 @@ def test_schema_faults_are_warnings(project, tmp_path):
     [
         (b"", "empty"),
         (json.dumps(RECORDS)[:-40].encode(), "not valid JSON"),
+        (b'[{"a": 1}, {"a": 2,,}, {"a": 3}]', "near record 2"),
+        (b'{\n"a": 1}\n{\n"a": 2,,}\n{\n"a": 3}', "near record 2"),
         (gzip.compress(json.dumps(RECORDS).encode())[:-20], "cut short"),
         (b"name,value\na,1\n", "no column biomarker_id"),
     ],
