@@ -1,6 +1,7 @@
 from uuid import uuid4
 
 import pytest
+from pymongo import MongoClient
 
 from n3c_assets.core.project import Project
 from n3c_assets_tests.servers.mongodb import mongodb_server
@@ -20,8 +21,6 @@ def on_mongodb(mongodb):
 
 @pytest.fixture
 def database(on_mongodb):
-    from pymongo import MongoClient
-
     settings = on_mongodb["biomarkers"]
     with MongoClient(settings["mongodb_url"]) as client:
         yield client[settings["mongodb_database"]]

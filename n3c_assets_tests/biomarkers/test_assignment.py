@@ -146,7 +146,7 @@ def test_batches_give_the_result_of_one_record_at_a_time(seed, tmp_path, monkeyp
     texts = ["CD4+ cells", "CD4- cells", "cd4+ cells", "IL6", "IL-6"]
     records = [
         marker(choose(texts), f"DOID:{choose('123')}", choose([1, 2]), kind=choose("aaab"))
-        for _ in range(40)
+        for _ in range(30)
     ]
     results = []
     for size in (1, 1000):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
+from pymongo import DeleteMany, InsertOne
 
 from n3c_assets.biomarkers.audit import audit
 from n3c_assets.biomarkers.registry import open_registry
@@ -106,15 +107,16 @@ def undisturbed(tmp_path_factory):
 @pytest.mark.parametrize(("store", "writes"), [("embedded", 2), ("mongodb", 10)])
 def test_a_kill_between_any_two_writes_is_healed(store, writes, undisturbed, request, tmp_path):
     before, path, expected, stored = undisturbed
+    saved = {}
+    if store == "mongodb":
+        database = request.getfixturevalue("database")
+        before = tmp_path / "before"
+        submit(Project.create(before, request.getfixturevalue("on_mongodb")), *EARLIER)
+        saved = {name: list(database[name].find()) for name in database.list_collection_names()}
     for write in count(1):
-        if store == "embedded":
-            killed = Project.open(shutil.copytree(before, tmp_path / str(write)))
-        else:
-            database = request.getfixturevalue("database")
-            for name in database.list_collection_names():
-                database[name].delete_many({})
-            killed = Project.create(tmp_path / str(write), request.getfixturevalue("on_mongodb"))
-            submit(killed, *EARLIER)
+        killed = Project.open(shutil.copytree(before, tmp_path / str(write)))
+        for name in database.list_collection_names() if saved else ():
+            database[name].bulk_write([DeleteMany({}), *map(InsertOne, saved.get(name, ()))])
 
         [status] = run_writers([(killed, path)], 1000, killed_at_write=write)
 

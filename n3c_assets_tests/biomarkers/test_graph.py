@@ -2,15 +2,18 @@ import json
 import time
 
 import dagster as dg
+from typer.testing import CliRunner
 
 from n3c_assets.biomarkers.measured import publish_measured
 from n3c_assets.biomarkers.stores.base import Kind
+from n3c_assets.cli.main import app
 from n3c_assets.core.lake import Contents
 from n3c_assets.core.project import Project
 from n3c_assets.orchestration.biomarkers.definitions import build
 from n3c_assets.orchestration.resources import with_project
 from n3c_assets.synthetic.biomarkers import component, demo_records, record, write_json
 from n3c_assets_tests.biomarkers.curating import marker, review, sql, submit
+from n3c_assets_tests.cli.calling import printed_by
 from n3c_assets_tests.servers.sftp import sftp_server
 
 
@@ -34,7 +37,7 @@ def run(project, job, config=None):
     return done.success, failed
 
 
-def test_an_upload_over_sftp_reaches_the_index(tmp_path, n3c):
+def test_an_upload_over_sftp_reaches_the_index(tmp_path):
     with sftp_server(tmp_path / "sftp") as sftp:
         drop = sftp.drop_settings | {"poll_seconds": 0.01, "settle_seconds": 0}
         project = Project.create(tmp_path / "project", {"drop": drop})
@@ -50,12 +53,12 @@ def test_an_upload_over_sftp_reaches_the_index(tmp_path, n3c):
         outcomes = [run(project, "ingest_biomarkers", each.run_config) for each in requests]
         assert outcomes == [(True, {"usable"})] * 2
         assert len(json.loads((sftp.root / "biomarkers/assigned/lab.json").read_text())) == 31
-    n3c("-C", project.home, "index", "build", "biomarkers", "--out", tmp_path)
+    printed_by("-C", project.home, "index", "build", "biomarkers", "--out", tmp_path)
     documents = (tmp_path / "n3c_biomarker.ndjson").read_text()
     assert documents.count('"biomarker_canonical_id"') == 27
     assert "CD4+" in documents
     assert "CD4-" not in documents
-    assert "refused: It is not valid JSON" in n3c("-C", project.home, "status").stdout
+    assert "refused: It is not valid JSON" in printed_by("-C", project.home, "status")
 
 
 def test_an_empty_project_is_quiet(project):
@@ -75,14 +78,15 @@ def test_the_graph_follows_commands(project):
     assert first.run_key != second.run_key
 
 
-def test_a_changed_id_stops_the_run(on_mongodb, database, tmp_path, n3c):
+def test_a_changed_id_stops_the_run(on_mongodb, database, tmp_path):
     project = Project.create(tmp_path, on_mongodb)
     submit(project, marker())
     database[Kind.CANONICAL].update_one({}, {"$set": {"biomarker_canonical_id": "AA0009"}})
 
     assert run(project, "publish_biomarkers") == (False, {"ids_unchanged", "maps_agree"})
     assert project.lake.current("biomarker_tables") is None
-    assert "AA0001" in n3c("-C", project.home, "biomarkers", "publish", status=1).stdout
+    command = CliRunner().invoke(app, ["-C", str(project.home), "biomarkers", "publish"])
+    assert (command.exit_code, "AA0001" in command.stdout) == (1, True)
 
 
 def test_patients_and_sites_by_loinc_code(project, connection):

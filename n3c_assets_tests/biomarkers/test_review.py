@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -18,6 +19,7 @@ from n3c_assets_tests.biomarkers.curating import (
     stored_record,
     submit,
 )
+from n3c_assets_tests.cli.calling import printed_by
 
 PLUS, MINUS = "CD4+ cells", "CD4- cells"
 FILE = (marker(PLUS), marker(MINUS, "DOID:2"))
@@ -147,19 +149,19 @@ def test_many_decisions_leave_few_files(project, monkeypatch):
     assert sql(project, "SELECT count(*) FROM biomarkers.records") == [(6,)]
 
 
-def test_the_commands(project, n3c, tmp_path):
-    def run(*arguments, **options):
-        return n3c("-C", project.home, "biomarkers", *arguments, **options)
-
-    run("assign", write_json(tmp_path / "a.json", FILE), "--out", tmp_path / "out")
-    [waiting] = json.loads(run("review", "--format", "json").stdout)
+def test_the_commands(project, n3c, tmp_path, monkeypatch):
+    # The commands leave an import hook behind.
+    monkeypatch.setattr("sys.meta_path", sys.meta_path.copy())
+    group = ("-C", project.home, "biomarkers")
+    path = write_json(tmp_path / "a.json", FILE)
+    printed_by(*group, "assign", path, "--out", tmp_path / "out")
+    [waiting] = json.loads(printed_by(*group, "review", "--format", "json"))
     assert waiting["difference"] == "biomarker: 'CD4- cells' here, 'CD4+ cells' in the base"
 
-    split = run("review", "split", waiting["review_id"], "--by", "ann", "--note", "other cells")
+    reason = ("--by", "ann", "--note", "other cells")
+    split = printed_by(*group, "review", "split", waiting["review_id"], *reason)
 
-    assert "split as AA0002-1" in split.stdout
-    assert "other cells" in run("review", "history").stdout
-    assert (
-        "never rewritten" in run("assign", tmp_path / "a.json", "--out", tmp_path, status=2).stderr
-    )
-    run("assign", write_json(tmp_path / "b.json", [{}]), status=1)
+    assert "split as AA0002-1" in split
+    assert "other cells" in printed_by(*group, "review", "history")
+    assert "never rewritten" in n3c(*group, "assign", path, "--out", tmp_path, status=2).stderr
+    n3c(*group, "assign", write_json(tmp_path / "b.json", [{}]), status=1)

@@ -71,6 +71,16 @@ def test_documents_and_indexes_are_the_originals(on_mongodb, database, tmp_path)
     assert indexes["biomarker_canonical_id_unique"]["unique"]
 
 
+def test_the_text_for_searching_survives_quotes_and_backslashes(on_mongodb, database, tmp_path):
+    record = marker() | {"own": ['a":', "b"], "note": 'Said "Up"\\', "last": "Line\nbreak:"}
+
+    submit(Project.create(tmp_path, on_mongodb), record)
+
+    words = database.biomarker_collection.find_one()["all_text"].split()
+    assert words[-4:] == ["said", "up", "line", "break:"]
+    assert not any("example.org" in word for word in words)
+
+
 def test_taking_over_in_place(taken_over, database):
     assert findings(taken_over) == ["maps_agree"]
 

@@ -33,7 +33,7 @@ _ID_INDEXES = {
     Kind.RECORD: ("biomarker_id", "biomarker_id_1"),
 }
 # In compact JSON, the text of every field but URLs and tags.
-_SEARCHED = re.compile(rb'":"(?<!url":")(?<!tag":")(?!")([^"\\]*+(?:\\.[^"\\]*+)*+)')
+_SEARCHED = re.compile(rb':"(?<=":")(?<!(?:url|tag)":")([^"]+)')
 
 
 class MongoCollection:
@@ -193,5 +193,6 @@ def _age_of_map(document: str) -> list[Any]:
 
 def _all_text(record: bytes) -> str:
     """The words for BiomarkerKB's text index."""
-    words: str = orjson.loads(b'"%b"' % b" ".join(_SEARCHED.findall(record)))
+    unquoted = record.replace(b"\\\\", b" ").replace(b'\\"', b" ")
+    words: str = orjson.loads(b'"%b"' % b" ".join(_SEARCHED.findall(unquoted)))
     return words[:_LONGEST_ALL_TEXT].lower()
