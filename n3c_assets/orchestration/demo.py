@@ -13,14 +13,15 @@ _MARKER = ".demo"
 
 def run_demo(home: Path, say: Callable[[str], None]) -> Project:
     """Create the demo, or run it again. Each domain's `demo` has `SETTINGS`, `TITLE` and `run`."""
+    is_new = not (home / SETTINGS_FILE).exists()
+    if not (is_new or (home / _MARKER).exists()):
+        raise InputError(f"{home} holds a project that is not a demo.", "Choose another folder.")
     demos = domain_modules("orchestration.{}.demo")
-    if not (home / SETTINGS_FILE).exists():
+    if is_new:
         settings: dict[str, Any] = {"drop": {"poll_seconds": 5, "settle_seconds": 2}}
         for demo in demos:
             settings |= demo.SETTINGS
         (Project.create(home, settings).home / _MARKER).touch()
-    if not (home / _MARKER).exists():
-        raise InputError(f"{home} holds a project that is not a demo.", "Choose another folder.")
     project = Project.open(home)
     for demo in demos:
         say(f"{demo.TITLE} …")

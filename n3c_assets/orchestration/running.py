@@ -1,7 +1,7 @@
 """Running a job from the command line, recorded in the project's Dagster instance."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from textwrap import shorten
 from typing import Any
@@ -56,30 +56,20 @@ def run_job(
 
     A dynamic partition is added if it is new. Our own errors are raised as themselves.
     """
-    if instance is None:
-        with project_instance(project) as opened:
-            return run_job(
-                project,
-                definitions,
-                job_name,
-                partition_key=partition_key,
-                ops=ops,
-                instance=opened,
-            )
     job = with_project(project.home, definitions).resolve_job_def(job_name)
-    partitions = job.partitions_def
-    if partition_key and isinstance(partitions, dg.DynamicPartitionsDefinition):
-        instance.add_dynamic_partitions(str(partitions.name), [partition_key])
     config = {"ops": {name: {"config": values} for name, values in (ops or {}).items()}}
-    try:
-        return job.execute_in_process(
-            run_config=_QUIET | config,
-            instance=instance,
-            partition_key=partition_key,
-            # The daemon cannot start again what a command ran.
-            tags={"dagster/max_retries": "0"},
-        )
-    except dg.DagsterError as error:
-        if isinstance(error.__cause__, N3cError | OSError):
-            raise error.__cause__ from None
-        raise
+    with nullcontext(instance) if instance else project_instance(project) as opened:
+        if partition_key and isinstance(job.partitions_def, dg.DynamicPartitionsDefinition):
+            opened.add_dynamic_partitions(str(job.partitions_def.name), [partition_key])
+        try:
+            return job.execute_in_process(
+                run_config=_QUIET | config,
+                instance=opened,
+                partition_key=partition_key,
+                # The daemon cannot start again what a command ran.
+                tags={"dagster/max_retries": "0"},
+            )
+        except dg.DagsterError as error:
+            if isinstance(error.__cause__, N3cError | OSError):
+                raise error.__cause__ from None
+            raise

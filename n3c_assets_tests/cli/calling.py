@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 from n3c_assets.cli.main import app
 
 
-def printed_by(*arguments):
-    """The stdout of a command that succeeds."""
+def printed_by(*arguments, status=0):
+    """The stdout of a command that raises no error."""
     done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == 0, done.output
+    assert done.exit_code == status, done.output
     return done.stdout

@@ -43,12 +43,10 @@ def test_ingest_tells_released_from_held_from_unusable(n3c, project, tmp_path):
     )
     (tmp_path / "cut.zip").write_bytes(good.read_bytes()[:-40])
 
-    def ingest(path, status):
-        return n3c("-C", project.home, "ingest", path, "--site", "abc", status=status)
-
-    ingest(good, 0)
-    assert "names another site" in ingest(held, 1).stdout
-    assert "cut.zip was not taken" in ingest(tmp_path / "cut.zip", 2).stderr
+    ingest = ("-C", project.home, "ingest", "--site", "abc")
+    printed_by(*ingest, good)
+    assert "names another site" in printed_by(*ingest, held, status=1)
+    assert "cut.zip was not taken" in n3c(*ingest, tmp_path / "cut.zip", status=2).stderr
 
     query = "SELECT count(*) AS n, chr(233) AS text FROM lds.person"
     ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

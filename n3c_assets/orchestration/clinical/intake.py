@@ -51,7 +51,10 @@ class ZipSource(dg.Config):
 
 
 def _accepted_spec(asset: str, description: str) -> dg.AssetCheckSpec:
-    text = f"{description} If not, the site is told why, and its earlier submission stands."
+    text = (
+        f"{description} If not, the site is told why, and its earlier submission stands. The tab "
+        "Partitions has each site's result."
+    )
     return dg.AssetCheckSpec(ACCEPTED, asset=asset, partitions_def=SITES, description=text)
 
 

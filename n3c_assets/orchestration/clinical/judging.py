@@ -41,7 +41,8 @@ def _zip_was_turned_away(context: dg.AssetExecutionContext) -> bool:
             asset="verdict",
             partitions_def=SITES,
             description="The submission may be released. If not, `n3c submission show ABBREV` "
-            "gives the reasons, and `n3c submission approve` accepts them.",
+            "gives the reasons, and `n3c submission approve` accepts them. The tab Partitions "
+            "has each site's result.",
         )
     ],
 )
