@@ -5,10 +5,25 @@ import pytest
 
 from n3c_assets.clinical.sites import add_site
 from n3c_assets.core.errors import InputError
+from n3c_assets.orchestration.build import build_definitions
 from n3c_assets.orchestration.clinical.jobs import run_ingest
 from n3c_assets.orchestration.home import prepare_dagster_home
 from n3c_assets.orchestration.running import project_instance
 from n3c_assets_tests.servers.process import wait_until
+
+
+def test_every_asset_of_an_empty_project_materializes_and_passes(project):
+    """With no site and no query, these are what "Materialize all" runs. A skip would fail it."""
+    definitions = build_definitions(project.home)
+    nodes = definitions.resolve_asset_graph().asset_nodes
+    keys = {node.key for node in nodes if node.is_materializable and not node.partitions_def}
+
+    run = definitions.resolve_implicit_global_asset_job_def().execute_in_process(
+        asset_selection=list(keys)
+    )
+
+    assert {event.asset_key for event in run.get_asset_materialization_events()} == keys
+    assert {check.passed for check in run.get_asset_check_evaluations()} == {True}
 
 
 def test_a_refused_zip_fails_one_check_and_not_the_run(project, tmp_path):

@@ -25,7 +25,8 @@ def materialize(project, instance):
     """Whether each asset that was materialized was also rebuilt."""
     result = run_job(project, build(project), JOB, instance=instance)
     events = [event.materialization for event in result.get_asset_materialization_events()]
-    return {event.asset_key.to_user_string(): event.metadata["rebuilt"].value for event in events}
+    built = (event for event in events if "next" not in event.metadata)
+    return {event.asset_key.to_user_string(): event.metadata["rebuilt"].value for event in built}
 
 
 class Ticks:

@@ -97,24 +97,29 @@ def _assets(recipe: Recipe, specs: list[dg.AssetSpec], problem: str) -> dg.Asset
         try:
             outcome = refresh(opened, current, configured_url(opened, current), force=config.force)
         except NotPublishedError as error:
-            context.log.info(error.cause)
-            return
-        for name in outcome.documents:
-            if index_key(name) in context.selected_asset_keys:
-                yield dg.MaterializeResult(
-                    asset_key=index_key(name),
-                    data_version=dg.DataVersion(outcome.fingerprint),
-                    metadata=index_metadata(name, outcome),
-                )
-            if dg.AssetCheckKey(index_key(name), _CHECK) in context.selected_asset_check_keys:
-                yield findings_check(index_key(name), _CHECK, _with_advice(outcome.warnings))
+            # An asset that is skipped would fail the backfill of "Materialize all".
+            advice = {"next": f"{error.cause} The index follows once it is."}
+            for key in context.selected_asset_keys:
+                yield dg.MaterializeResult(asset_key=key, metadata=advice)
+            warnings = []
+        else:
+            warnings = list(map(_with_advice, outcome.warnings))
+            for name in outcome.documents:
+                if index_key(name) in context.selected_asset_keys:
+                    yield dg.MaterializeResult(
+                        asset_key=index_key(name),
+                        data_version=dg.DataVersion(outcome.fingerprint),
+                        metadata=index_metadata(name, outcome),
+                    )
+        for check in context.selected_asset_check_keys:
+            yield findings_check(check.asset_key, _CHECK, warnings)
 
     return indices
 
 
-def _with_advice(warnings: list[Finding]) -> Iterator[Finding]:
+def _with_advice(warning: Finding) -> Finding:
     advice = "Correct the mapping or its source. The index is then rebuilt by itself."
-    return (one.model_copy(update={"remedy": one.remedy or advice}) for one in warnings)
+    return warning.model_copy(update={"remedy": warning.remedy or advice})
 
 
 def index_metadata(name: str, outcome: Outcome) -> dict[str, Any]:
