@@ -1,7 +1,7 @@
 """The one way to start runs from files in drop folders."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -17,6 +17,12 @@ from n3c_assets.orchestration.resources import ProjectResource
 
 _SLOWEST_TICK_SECONDS = 60
 _MOST_REMARKS = 5
+_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED")]
+
+
+def unfinished_runs(instance: dg.DagsterInstance, job_name: str) -> Sequence[dg.DagsterRun]:
+    """For a sensor that must not ask for what is already under way."""
+    return instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED, job_name=job_name))
 
 
 def drop_sensor(

@@ -65,12 +65,15 @@ def test_the_manuals_queries_run(demo):
 
 @pytest.fixture(scope="module")
 def sftp(tmp_path_factory):
+    """The server, and the settings that the deployment starts with."""
     with (
         sftp_server(tmp_path_factory.mktemp("sftp")) as server,
         pytest.MonkeyPatch.context() as patch,
     ):
         for key in ("known_hosts", "key_file"):
             patch.setenv(f"N3C_DROP__{key.upper()}", server.drop_settings[key])
+        # The indices follow their sources in any case, and the sensor would add a run for each.
+        patch.setenv("N3C_SEARCH__POLL_SECONDS", "3600")
         yield server
 
 

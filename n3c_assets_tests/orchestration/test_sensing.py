@@ -8,7 +8,9 @@ import pytest
 from n3c_assets.core.errors import InputError, UnavailableError
 from n3c_assets.core.project import Project
 from n3c_assets.orchestration.resources import ProjectResource
+from n3c_assets.orchestration.search.definitions import build
 from n3c_assets.orchestration.sensing import drop_sensor
+from n3c_assets_tests.search.lakes import publish_clinic
 
 
 class Watcher:
@@ -67,3 +69,20 @@ def test_a_bad_name_or_address_is_told_and_stops_no_other_file(tmp_path):
     assert "its name is not UTF-8" in reason
     assert "A drop folder is a path or" in reason
     assert len(watcher.keys) == 1
+
+
+def test_the_index_sensor_leaves_alone_what_another_run_is_building(project):
+    publish_clinic(project)
+    [sensor], instance = build(project).sensors, dg.DagsterInstance.ephemeral()
+    resources = {"project": ProjectResource(home=str(project.home))}
+
+    def requests():
+        with dg.build_sensor_context(instance, resources=resources) as context:
+            return len(sensor(context).run_requests)
+
+    assert requests() == 1
+    keys = {dg.AssetKey(["search", "clinic_visit"])}
+    instance.add_run(
+        dg.DagsterRun("__ASSET_JOB", asset_selection=keys, status=dg.DagsterRunStatus.STARTED)
+    )
+    assert requests() == 0

@@ -21,7 +21,7 @@ from n3c_assets.orchestration.biomarkers.jobs import (
 )
 from n3c_assets.orchestration.home import SERIAL_TAG
 from n3c_assets.orchestration.resources import ProjectResource
-from n3c_assets.orchestration.sensing import drop_sensor
+from n3c_assets.orchestration.sensing import drop_sensor, unfinished_runs
 
 _UPLOADS = "biomarker_uploads"
 
@@ -43,7 +43,9 @@ def _request(project: Project, arrival: Arrival) -> dg.RunRequest:
 
 
 @dg.sensor(job=publish_biomarkers, default_status=dg.DefaultSensorStatus.RUNNING)
-def biomarker_changes(project: ProjectResource) -> dg.RunRequest | dg.SkipReason:
+def biomarker_changes(
+    context: dg.SensorEvaluationContext, project: ProjectResource
+) -> dg.RunRequest | dg.SkipReason:
     """Starts publish_biomarkers after a command has changed the IDs, and otherwise once a day."""
     opened = project.open() if project.exists else None
     ids = opened.lake.current(PUBLISHED) if opened else None
@@ -52,6 +54,8 @@ def biomarker_changes(project: ProjectResource) -> dg.RunRequest | dg.SkipReason
     merged, today = opened.lake.current(MERGED), datetime.now(UTC).date()
     if merged and (merged.meta["ids_version"], merged.published_at.date()) == (ids.version, today):
         return dg.SkipReason("Nothing has changed.")
+    if unfinished_runs(context.instance, ingest_biomarkers.name):
+        return dg.SkipReason("A file is being ingested, and its run publishes.")
     folder = opened.settings(BiomarkerSettings).drop_folder
     return dg.RunRequest(run_key=f"{ids.version} {today}", tags={SERIAL_TAG: folder or PUBLISHED})
 

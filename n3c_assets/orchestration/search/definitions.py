@@ -11,6 +11,7 @@ from n3c_assets.core.project import Project
 from n3c_assets.orchestration.home import SERIAL_TAG
 from n3c_assets.orchestration.resources import ProjectResource
 from n3c_assets.orchestration.search.assets import GEN3_COMMONS, index_assets
+from n3c_assets.orchestration.sensing import unfinished_runs
 from n3c_assets.search.building import pending_change
 from n3c_assets.search.catalogue import Recipe, recipes
 from n3c_assets.search.settings import SearchSettings
@@ -19,11 +20,8 @@ from n3c_assets.search.sources.opening import NotPublishedError
 JOB = "build_indices"
 # How long a change whose run failed waits for the next one.
 _RETRY_SECONDS = 900
-_UNFINISHED = [
-    dg.DagsterRunStatus.QUEUED,
-    dg.DagsterRunStatus.STARTING,
-    dg.DagsterRunStatus.STARTED,
-]
+# The job of the runs that automation and backfills start.
+_ANY_ASSETS = "__ASSET_JOB"
 
 
 def build(project: Project) -> dg.Definitions:
@@ -58,12 +56,16 @@ def _look(
     """The cursor holds each mapping's last requested change. A run key could not be retried."""
     requested: dict[str, tuple[str, float]] = json.loads(context.cursor or "{}")
     requests, remarks = [], []
+    under_way = [
+        run for job in (JOB, _ANY_ASSETS) for run in unfinished_runs(context.instance, job)
+    ]
     for recipe in recipes(project):
         tags = {SERIAL_TAG: recipe.dataset}
         if recipe.name not in assets:
             remarks.append(f"Reload the definitions to add the mapping {recipe.name}.")
             continue
-        if context.instance.get_runs_count(dg.RunsFilter(statuses=_UNFINISHED, tags=tags)):
+        keys = assets[recipe.name].keys
+        if any(not run.asset_selection or keys & run.asset_selection for run in under_way):
             remarks.append(f"{recipe.name} is being built.")
             continue
         try:
@@ -73,8 +75,7 @@ def _look(
             continue
         last, at = requested.pop(recipe.name, ("", 0))
         if change and (change != last or time.time() - at > _RETRY_SECONDS):
-            keys = list(assets[recipe.name].keys)
-            requests.append(dg.RunRequest(asset_selection=keys, tags=tags))
+            requests.append(dg.RunRequest(asset_selection=list(keys), tags=tags))
             at = time.time()
         if change:
             requested[recipe.name] = change, at
