@@ -11,7 +11,7 @@ from n3c_assets.entrez.clean.restore import input_schema, open_cleaned, restored
 from n3c_assets.entrez.clean.split import clean
 from n3c_assets.entrez.flatten.saved import import_file
 from n3c_assets.entrez.flatten.stage import Flat, flatten_pages
-from n3c_assets.entrez.formats import write_table
+from n3c_assets.entrez.formats import check_room, write_table
 from n3c_assets.entrez.merge.join import Joined, join
 from n3c_assets.entrez.merge.keys import find_match
 from n3c_assets.entrez.reading import read_source
@@ -42,6 +42,7 @@ def clean_file(project: Project, path: Path, out: Path) -> Plan:
 
 def restore_folder(folder: Path, out: Path) -> Plan:
     plan, tables = open_cleaned(folder)
+    check_room(out, plan.rows)
     headings = [column.heading for column in plan.columns if plan.has_header]
     write_table(out, input_schema(plan), headings, restored_batches(plan, tables))
     return plan

@@ -54,25 +54,46 @@ def _rows(batches: Iterable[pa.Table]) -> Iterator[tuple[Any, ...]]:
             yield from zip(*(c.to_pylist() for c in batch.slice(start, 5000).columns), strict=True)
 
 
-def _write_sheet(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    from xlsxwriter import Workbook
+def check_room(path: Path, rows: int) -> None:
+    """Refuse at once what would otherwise be refused a million rows later."""
+    if path.suffix.lower() == ".xlsx" and rows >= _SHEET_ROWS:
+        raise _too_large()
 
-    too_large = InputError(
+
+def _too_large() -> InputError:
+    return InputError(
         f"A sheet holds {_SHEET_ROWS:,} rows, {_SHEET_COLUMNS:,} columns and "
         f"{CELL_CHARACTERS:,} characters in a cell, and this table has more.",
         "Write it as CSV or Parquet.",
     )
-    with Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as book:
-        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-        sheet.freeze_panes(1 if headings else 0, 0)
-        for position, heading in enumerate(headings):
-            sheet.set_column(position, position, min(len(heading), 40) + 6)
-            if sheet.write_string(0, position, heading, bold):
-                raise too_large
-        for number, row in enumerate(rows, 1 if headings else 0):
-            for position, cell in enumerate(row):
-                # Text is never taken for a formula or a link, and 16 digits would be rounded.
-                is_number = type(cell) in (int, float) and abs(cell) < 1e15
-                write = sheet.write_number if is_number else sheet.write_string
-                if cell is not None and write(number, position, cell if is_number else str(cell)):
-                    raise too_large
+
+
+def _write_sheet(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    options = {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}
+    try:
+        with Workbook(path, options) as book:
+            _fill_sheet(book, headings, rows)
+    except FileCreateError as error:
+        raise error.args[0] from None
+
+
+def _fill_sheet(book: Any, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+    first_row = 1 if headings else 0
+    sheet.freeze_panes(first_row, 0)
+    for position, heading in enumerate(headings):
+        sheet.set_column(position, position, min(len(heading), 40) + 6)
+        if sheet.write_string(0, position, heading, bold):
+            raise _too_large()
+    for number, row in enumerate(rows, first_row):
+        for position, cell in enumerate(row):
+            if cell is None:
+                continue
+            # Text is never taken for a formula or a link, and 16 digits would be rounded.
+            is_number = type(cell) in (int, float) and abs(cell) < 1e15
+            write = sheet.write_number if is_number else sheet.write_string
+            if write(number, position, cell if is_number else str(cell)):
+                raise _too_large()

@@ -1,5 +1,6 @@
 import csv
 import random
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
@@ -9,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from n3c_assets.core.errors import InputError
-from n3c_assets.entrez import tables
+from n3c_assets.entrez import formats, tables
 from n3c_assets.entrez.files import clean_file, flatten_files, restore_folder
 from n3c_assets_tests.entrez.reading import read_csv, rows, write_csv
 from n3c_assets_tests.faults import full_disk
@@ -214,3 +215,15 @@ def test_runinfo_without_its_header(workspace, recorded, tmp_path, dialect):
 def test_an_accession_above_its_like_is_no_heading(workspace, tmp_path, table, names, size):
     plan = clean_file(workspace, write_csv(tmp_path / "in.csv", table), tmp_path / "out")
     assert ([column.name for column in plan.columns], plan.rows) == (names, size)
+
+
+def test_a_sheet_that_cannot_be_written_is_refused(workspace, tmp_path, monkeypatch):
+    clean_file(workspace, write_csv(tmp_path / "in.csv", ["ab", "12", "34"]), tmp_path / "out")
+    monkeypatch.setattr(zipfile.ZipFile, "write", lambda *_: full_disk())
+    monkeypatch.setattr(zipfile.ZipFile, "writestr", lambda *_: full_disk())
+    with pytest.raises(OSError, match="No space"):
+        restore_folder(tmp_path / "out", tmp_path / "back.xlsx")
+    monkeypatch.setattr(formats, "_SHEET_ROWS", 2)
+    with pytest.raises(InputError, match="A sheet holds 2 rows"):
+        restore_folder(tmp_path / "out", tmp_path / "back.xlsx")
+    assert not (tmp_path / "back.xlsx").exists()

@@ -11,7 +11,7 @@ from n3c_assets.entrez.harvest.client import Client, calls_per_second
 from n3c_assets.entrez.harvest.search import search
 from n3c_assets.entrez.queries import forget, stored
 from n3c_assets.entrez.settings import EntrezSettings
-from n3c_assets.entrez.stages import flatten_query, gather
+from n3c_assets.entrez.stages import RawNotes, flatten_query, gather
 from n3c_assets.synthetic.entrez import bioproject
 from n3c_assets_tests.entrez.reading import sql
 from n3c_assets_tests.faults import at_write, full_disk, killed_at_write
@@ -142,8 +142,10 @@ def test_a_killed_harvest_resumes(configured, eutils):
     project = configured(connections=1)
     assert killed_at_write(3, harvest, project)
     assert not stored(project, "q", "raw").files
-    assert harvest(project).fetched < 100
-    assert held(project) == ALL
+    assert killed_at_write(2, harvest, project, only="data/entrez/q.flat")
+    assert RawNotes.model_validate(stored(project, "q", "raw").meta).fetched < 100
+    assert not stored(project, "q", "flat").tables
+    assert (harvest(project).fetched, held(project)) == (0, ALL)
 
 
 @pytest.mark.parametrize("write", [2, 5, 9, 17])
