@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
-from n3c_assets.core.tables import malformed_path, read_table
+from n3c_assets.core.tables import ReadOptions, read_whole
 from n3c_assets.core.tables.plain import is_parquet
 from n3c_assets.entrez.accessions import accession_kind
 from n3c_assets.entrez.tables import Source, TableWriter, named_after, unused
@@ -25,16 +25,13 @@ _ROWS_SAMPLED = 20
 def read_source(project: Project, path: Path, scratch: Path) -> Source:
     """Read CSV, TSV or xlsx as text. Parquet keeps its types."""
     target = scratch / "source.parquet"
-    with named_after(path):
-        if is_parquet(path):
+    if is_parquet(path):
+        with named_after(path):
             return _parquet_source(path)
-        with project.connect() as connection:
-            table = read_table(connection, path, target)
-        if not table.columns:
-            raise InputError("It is empty.", "Save or download it again.")
-        if table.malformed_rows:
-            first = pq.read_table(malformed_path(target)).slice(0, 1).to_pylist()[0]
-            raise InputError(f"Line {first['line']} {first['reason']}.", "Correct that row.")
+    with project.connect() as connection:
+        table = read_whole(connection, path, target, ReadOptions(), path.name, "Correct that row.")
+    if not table.columns:
+        raise InputError(f"{path.name}: It is empty.", "Save or download it again.")
     source = Source(target, {name: table.headings.get(name, name) for name in table.columns})
     if table.blank_rows:
         source = _without_blank_rows(source, scratch / "filled.parquet")

@@ -159,7 +159,7 @@ def test_typed_parquet_keeps_its_types(workspace, tmp_path):
 def test_refusals_lose_nothing(workspace, tmp_path):
     good = write_csv(tmp_path / "good.csv", [["a", "b"], [1, 2], [3, 4]])
     clean_file(workspace, good, out := tmp_path / "out")
-    with pytest.raises(InputError, match=r"bad\.csv: Line 4"):
+    with pytest.raises(InputError, match=r"bad\.csv line 4"):
         clean_file(
             workspace, write_csv(tmp_path / "bad.csv", [["a", "b"], [1, 2], [1, 2], [1, 2, 3]]), out
         )
@@ -227,3 +227,10 @@ def test_a_sheet_that_cannot_be_written_is_refused(workspace, tmp_path, monkeypa
     with pytest.raises(InputError, match="A sheet holds 2 rows"):
         restore_folder(tmp_path / "out", tmp_path / "back.xlsx")
     assert not (tmp_path / "back.xlsx").exists()
+
+
+def test_a_word_for_no_value_is_restored_as_written(workspace, tmp_path):
+    table = [["id", "sex"], ["1", "NULL"], ["2", "male"], ["3", "NULL"]]
+    clean_file(workspace, write_csv(tmp_path / "in.csv", table), tmp_path / "out")
+    restore_folder(tmp_path / "out", tmp_path / "back.csv")
+    assert read_csv(tmp_path / "back.csv") == table

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.tables import plain
 from n3c_assets.entrez.files import flatten_files
 from n3c_assets.entrez.flatten import naming, saved, stage
 from n3c_assets.entrez.flatten.envelope import Envelope
@@ -152,6 +153,17 @@ def test_files_as_people_save_them(flattened, save):
         save(document("eSummaryResult", [sra_summary(100).replace("lib100", "Zürich")]))
     )
     assert rows(out)[0]["library_name"] == "Zürich"
+
+
+def test_a_reply_on_one_line_may_be_longer_than_a_row(flattened, monkeypatch):
+    monkeypatch.setattr(plain, "LONGEST_RECORD_BYTES", 100)
+    reply = {"result": {"1": {"uid": "1", "summary": "é" * 1_500_000}}}
+    assert len(rows(flattened(json.dumps(reply, ensure_ascii=False)))[0]["summary"]) == 1_500_000
+
+
+def test_a_header_that_is_repeated_is_no_record(flattened):
+    found = rows(flattened("Run,spots\nSRR1,5\n\nRun,spots\nSRR2,spots\nRun,7\n"))
+    assert [row["run"] for row in found] == ["SRR1", "SRR2", "Run"]
 
 
 def test_replies_saved_one_after_another(flattened):

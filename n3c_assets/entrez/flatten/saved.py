@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
 from n3c_assets.core.tables.plain import as_plain_text, is_parquet
@@ -16,11 +19,12 @@ from n3c_assets.entrez.flatten.envelope import Envelope, Piece
 from n3c_assets.entrez.flatten.naming import snake_case
 from n3c_assets.entrez.flatten.pages import Page, store_page
 from n3c_assets.entrez.reading import read_source
-from n3c_assets.entrez.tables import TableWriter, named_after
+from n3c_assets.entrez.tables import Source, TableWriter, named_after
 
 PAGE_BYTES = 8 << 20
 LARGEST_RECORD_BYTES = 128 << 20
 LARGEST_JSON_BYTES = 512 << 20
+_LONG_LINES_BYTES = 1 << 20
 _SIGNS_OF_DATABASE = {
     "sra": rb"ExpXml|<EXPERIMENT_PACKAGE",
     "assembly": rb"AssemblyAccession",
@@ -36,7 +40,7 @@ _NO_RECORDS = "Save the reply of esummary or efetch, or a Run Selector table."
 def import_file(project: Project, dataset: str, path: Path) -> list[Page]:
     with project.lake.scratch() as scratch:
         with named_after(path):
-            text = None if is_parquet(path) else as_plain_text(path, scratch).path
+            text = None if is_parquet(path) else _as_text(path, scratch)
             if text and (first := _first_sign(text)) in (b"<", b"{", b"["):
                 xml = text if first == b"<" else _json_as_xml(text, scratch / "summaries.xml")
                 return list(_import_records(project, dataset, path.name, xml))
@@ -45,9 +49,28 @@ def import_file(project: Project, dataset: str, path: Path) -> list[Page]:
             raise InputError(f"{path.name}: It holds no record.", _NO_RECORDS)
         with named_after(path), TableWriter(scratch / "page.parquet", source.schema) as writer:
             for batch in source.batches():
-                writer.write(batch)
+                writer.write(_without_header_rows(batch, source))
         stored = project.lake.put_file(dataset, scratch / "page.parquet", writer.rows)
     return [Page(file=stored, database=f"table_{snake_case(path.stem)}", name=path.name)]
+
+
+def _as_text(path: Path, scratch: Path) -> Path:
+    """Programs write XML and JSON on one line, in UTF-8, and longer than a table's may be."""
+    with path.open("rb") as file:
+        start = file.read(_LONG_LINES_BYTES)
+    has_long_lines = len(start) == _LONG_LINES_BYTES and start.count(b"\n") < 8
+    is_markup = start[:1] in b"<{[" and b"\0" not in start
+    return path if has_long_lines and is_markup else as_plain_text(path, scratch).path
+
+
+def _without_header_rows(batch: pa.Table, source: Source) -> pa.Table:
+    """Runinfo that was fetched in batches repeats its header above each."""
+    is_header = pa.repeat(True, len(batch))
+    for name, heading in source.headings.items():
+        if batch[name].type != pa.string() or not pc.any(is_header).as_py():
+            return batch
+        is_header = pc.and_(is_header, pc.equal(batch[name].fill_null(""), heading))
+    return batch.filter(pc.invert(is_header))
 
 
 def _first_sign(path: Path) -> bytes:
