@@ -30,7 +30,7 @@ from n3c_assets.core.process import collector_paused
 from n3c_assets.core.project import Project
 from n3c_assets.core.tasks import run_tasks
 
-LARGEST_MODELS = 20 << 20
+LARGEST_MODELS = 5 << 20
 _MOST_OPEN_FILES = 4
 _CASE_SENSITIVE = re.compile(r"^_V(\w+)[^\n/]*\s-CaseSensitive\b", re.MULTILINE)
 

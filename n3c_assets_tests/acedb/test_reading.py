@@ -189,3 +189,5 @@ def test_any_models_give_a_schema_or_a_clear_error(tmp_path):
         except InputError as error:
             refused += "of the models" in str(error)
     assert 10 < refused < 150
+    with pytest.raises(InputError, match="more than 10,000 words"):
+        build_schema("?A UNIQUE T Int\n" + "          T Int\n" * 5000)

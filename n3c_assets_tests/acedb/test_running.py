@@ -11,9 +11,10 @@ from typer.testing import CliRunner
 from n3c_assets.acedb.applying import apply_patches, import_dumps
 from n3c_assets.acedb.output.catalogue import compare
 from n3c_assets.acedb.output.checks import run_checks
+from n3c_assets.acedb.pending import apply_pending, stage_pending
 from n3c_assets.acedb.store.database import open_database
 from n3c_assets.cli.main import app
-from n3c_assets.core.errors import InputError
+from n3c_assets.core.errors import DidNotPassError, InputError
 from n3c_assets.core.project import Project
 from n3c_assets.orchestration.acedb import definitions, demo
 from n3c_assets.orchestration.acedb.jobs import PIPELINE
@@ -150,6 +151,18 @@ def test_a_full_disk_leaves_a_whole_version_and_the_rerun_succeeds(ace, only, nu
     assert ace.sql("SELECT id FROM ace.gene ORDER BY 1") == [("WBGene00000001",), ("g",)]
     assert ace.project.lake.current("ace_genes").tables["gene"].rows == 2
     ace.assert_sound()
+
+
+def test_a_dropped_file_waits_through_a_full_disk_and_a_refused_one_does_not(ace):
+    ace.load("Gene g\n")
+    for text in ("Gene g\nVersion 2\n", "-D Gene nobody\n"):
+        stage_pending(ace.project, [ace.file(text)], is_patch=True)
+    with at_write(1, full_disk, "data/ace/"), pytest.raises(OSError, match="No space"):
+        apply_pending(ace.project)
+    with pytest.raises(DidNotPassError):
+        apply_pending(ace.project)
+    assert apply_pending(ace.project) == []
+    assert ace.sql("SELECT version FROM ace.gene") == [(2,)]
 
 
 def test_a_killed_import_publishes_nothing(ace):

@@ -1,8 +1,10 @@
 import os
+import shutil
 
 import pytest
 import yaml
 
+from n3c_assets.core.project import Project
 from n3c_assets.synthetic.search import write_commons
 
 from .helpers import build, gen3_recipe
@@ -22,10 +24,24 @@ def gen3(reference_data):
 
 
 @pytest.fixture
-def commons(project, tmp_path):
+def project(project):
+    # While one connection is open, the others need not start DuckDB again.
+    with project.connect():
+        yield project
+
+
+@pytest.fixture(scope="session")
+def written_commons(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("commons")
+    with Project.temporary() as project:
+        write_commons(project, folder, subjects=30)
+    return folder
+
+
+@pytest.fixture
+def commons(written_commons, tmp_path):
     """A folder with a small synthetic commons."""
-    write_commons(project, tmp_path / "commons", subjects=30)
-    return tmp_path / "commons"
+    return shutil.copytree(written_commons, tmp_path / "commons")
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """Indices of lake datasets, and keeping indices in the lake."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -51,8 +50,8 @@ def test_values_are_written_so_that_guppy_serves_them_intact(project, n3c, tmp_p
     }
     assert {field["type"] for field in built.properties.values()} == {"keyword", "double", "nested"}
     assert built.arrays == ["days", "tags", "visit"]
-    query = "SELECT sum(visits) AS n FROM search.clinic_patient"
-    assert json.loads(n3c("-C", project.home, "sql", "--format=json", query).stdout) == [{"n": 3}]
+    with run_query(project, "SELECT sum(visits) FROM search.clinic_patient") as result:
+        assert result.fetchall() == [(3,)]
 
 
 def test_an_index_is_rebuilt_only_when_its_source_or_mapping_changes(project):
@@ -73,6 +72,9 @@ def test_splitting_among_tasks_changes_nothing(project, tmp_path, monkeypatch):
     split = type(project).open(project.home)
     refresh(split, find_recipe(split, "clinic"), "", tmp_path / "split", force=True)
     assert len(current_keys(project)) == 6
+    monkeypatch.setattr("n3c_assets.search.documents._MOST_LOCAL_SHARES", 2)
+    refresh(split, find_recipe(split, "clinic"), "", force=True)
+    assert len(current_keys(project)) == 4
     assert read_indices(tmp_path / "split") == read_indices(tmp_path / "whole")
 
 

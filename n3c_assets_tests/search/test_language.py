@@ -149,8 +149,9 @@ _DOUBLING = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         (_HEAD.replace("name: subjects", "name: ../x") + "}", "cannot name an index"),
         (_HEAD + "props: [{name: age}, {name: Age, src: sex}]}", "differ only in case"),
         (_HEAD + 'filter: {prop: a, op: "=", value: "\\0"}}', "line 2 .* holds a NUL"),
+        (_HEAD + "filter: {prop: _subject_id, op: like, value: 's\\'}}", "lone backslash"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_an_unusable_file_is_refused(build_text, text, cause):
     with pytest.raises(InputError, match=cause):

@@ -184,23 +184,21 @@ def test_refused_documents_are_reported_without_their_values(project, server, re
     assert versions(server) == ["clinic_patient_0"]
 
 
-@pytest.mark.parametrize(
-    ("variables", "header"),
-    [
+def test_logins_over_verified_tls(project, server, url, tmp_path, monkeypatch):
+    recipe = patients(project, 2)
+    logins = [
         ({"N3C_SEARCH__USERNAME": "u", "N3C_SEARCH_PASSWORD": "pw"}, "Basic dTpwdw=="),
         ({"ES_AUTH_USERNAME": "u", "ES_AUTH_PASSWORD": "pw"}, "Basic dTpwdw=="),
         ({"N3C_SEARCH_API_KEY": "a2V5"}, "ApiKey a2V5"),
-    ],
-)
-def test_logins_over_verified_tls(project, server, url, tmp_path, monkeypatch, variables, header):
-    recipe = patients(project, 2)
-    with gateway(url, tmp_path, header) as (secure, certificate):
-        with pytest.raises(InputError, match="No verified TLS"):
-            refresh(project, recipe, secure)
-        monkeypatch.setenv("N3C_SEARCH__CA_FILE", str(certificate))
-        with pytest.raises(InputError, match="401"):
-            refresh(project, recipe, secure)
-        for name, value in variables.items():
-            monkeypatch.setenv(name, value)
-        refresh(project, recipe, secure)
+    ]
+    for variables, header in logins:
+        with gateway(url, tmp_path, header) as (secure, certificate), monkeypatch.context() as env:
+            with pytest.raises(InputError, match="No verified TLS"):
+                refresh(project, recipe, secure)
+            env.setenv("N3C_SEARCH__CA_FILE", str(certificate))
+            with pytest.raises(InputError, match="401"):
+                refresh(project, recipe, secure)
+            for name, value in variables.items():
+                env.setenv(name, value)
+            assert refresh(project, recipe, secure).documents == {"clinic_patient": 2}
     assert len(documents(server, "clinic_patient")) == 2

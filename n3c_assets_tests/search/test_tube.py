@@ -29,11 +29,9 @@ def array_paths(documents, prefix=""):
 
 
 @pytest.mark.parametrize("name", ["midrc", "jcoin"])
-def test_real_commons_match_tube(gen3, n3c, tmp_path, name):
-    data = gen3 / name
-    inputs = ["--dictionary", data / "schema.json", "--source", data / "tables"]
-    n3c("index", "build", data / "etlMapping.yaml", *inputs, "--out", tmp_path, cwd=tmp_path)
-    ours, tubes = read_indices(tmp_path), read_indices(data / "expected")
+def test_real_commons_match_tube(gen3, project, tmp_path, name):
+    ours, _ = build(project, gen3_recipe(gen3 / name), tmp_path / "out")
+    tubes = read_indices(gen3 / name / "expected")
     assert ours.keys() == tubes.keys()
     for document in tubes["midrc_data_file"].documents if name == "midrc" else ():
         document.update({field: list(map(int, document[field])) for field in _DAYS})

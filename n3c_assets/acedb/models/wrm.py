@@ -1,12 +1,15 @@
 """The grammar of `models.wrm`: trees of tags and types, laid out in columns."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from n3c_assets.core.errors import InputError
 
 DEEPEST_MODEL = 100
+# The tags under a UNIQUE each know all the others.
+MOST_WORDS = 10_000
 VALUE_TYPES = {
     "Int": "int",
     "INT": "int",
@@ -59,6 +62,7 @@ def parse_models(text: str) -> list[Branch]:
     """The root of each model."""
     roots: list[Branch] = []
     path: list[tuple[int, Branch]] = []
+    sizes: Counter[Branch] = Counter()
     for number, line in enumerate(text.split("\n"), 1):
         content = line.partition("//")[0].expandtabs(8)
         words = [(match.start(), match[0]) for match in re.finditer(r"\S+", content)]
@@ -76,6 +80,9 @@ def parse_models(text: str) -> list[Branch]:
         elif not path:
             raise model_error(number, f"{first} stands before the first model")
         _extend(path, iter(words), number)
+        sizes[roots[-1]] += len(words)
+        if sizes[roots[-1]] > MOST_WORDS:
+            raise model_error(number, f"{roots[-1].word} has more than {MOST_WORDS:,} words")
     if not roots:
         raise InputError("The models file defines no class.", "Give ACeDB's wspec/models.wrm.")
     return roots

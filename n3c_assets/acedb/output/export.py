@@ -118,7 +118,7 @@ def _paragraphs(database: Database, lines: str, tx: int | None, classes: str) ->
         pieces = []
         for class_name, name, text in rows:
             if class_name is None:
-                pieces.append(f"{text}\n")
+                pieces += (text, "\n")
             else:
                 pieces.append(f'{ending}{class_name} : {quote(name)} -O "{text}"\n')
                 ending = f"{LONGTEXT_END}\n\n" if class_name == "LongText" else "\n"

@@ -116,11 +116,15 @@ def _pieces(path: Path) -> Iterator[str]:
             if not cut:
                 more += file.read(min(len(pending), LARGEST_PARAGRAPH - len(pending)))
             total += len(more)
-            if (not cut and len(pending) >= LARGEST_PARAGRAPH) or total > limit:
+            if not cut and len(pending) >= LARGEST_PARAGRAPH:
                 raise InputError(
-                    f"{path} has a paragraph of over {LARGEST_PARAGRAPH >> 20} MB, or unpacks to "
-                    f"over {MOST_INFLATION} times its size.",
+                    f"{path} has a paragraph of over {LARGEST_PARAGRAPH >> 20} MB.",
                     "Check that it is an .ace file, with blank lines between its objects.",
+                )
+            if total > limit:
+                raise InputError(
+                    f"{path} unpacks to over {MOST_INFLATION} times its size.",
+                    "Check what was packed, or unpack it first.",
                 )
             pending = pending[cut:] + more
 

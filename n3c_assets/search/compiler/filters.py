@@ -51,6 +51,8 @@ class _Filter:
     def _test(self, item: str, field: Field, op: str, rule: Condition) -> str:
         values = [_unquoted(value) for value in rule.values] if op == "in" else rule.values
         if op == "like":
+            if (len(values[0]) - len(values[0].rstrip("\\"))) % 2:
+                self.problems.mistake(values[0], "A pattern cannot end in a lone backslash.")
             return f"{item}::VARCHAR LIKE {literal(values[0])} ESCAPE '\\'"
         if field.value.type == "keyword":
             if op in _MEMBERSHIP:
