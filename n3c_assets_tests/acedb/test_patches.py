@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 
@@ -26,9 +27,16 @@ Gene_child g 1 9 @2001
 """
 
 
+@pytest.fixture(scope="module")
+def lake(tmp_path_factory):
+    loaded = Ace(tmp_path_factory.mktemp("patches") / "project")
+    loaded.load(DUMP)
+    return loaded.project.lake.store.root
+
+
 @pytest.fixture
-def ace(ace):
-    ace.load(DUMP)
+def ace(ace, lake):
+    shutil.copytree(lake, ace.project.lake.store.root, dirs_exist_ok=True)
     return ace
 
 

@@ -71,6 +71,7 @@ def test_a_catalogue_as_people_save_it(ace, tmp_path):
         ('Gene\t"é, ""x"\r\nGene\tb \r\nGene\td\r\n', "utf-16"),
     ]
     assert [genes(*form) for form in forms] == [[(1, 1, 2)]] * 3
+    assert genes('"Gene", "NULL"\n"Gene", "NA"\nGene,NULL\n' * 3) == [(2, 3, 0)]
     with pytest.raises(InputError, match="Line 2 lacks a class or a name"):
         genes("Gene,a\nGene,\nGene,b\n")
 

@@ -7,7 +7,7 @@ from n3c_assets.acedb.store.database import Database
 from n3c_assets.acedb.store.tables import ALIAS, as_of
 from n3c_assets.core.engine import Connection, records
 from n3c_assets.core.errors import InputError
-from n3c_assets.core.sql import literals
+from n3c_assets.core.sql import literal, literals
 from n3c_assets.core.tables import ColumnType, Quoting, ReadOptions, read_table, refused_rows
 from n3c_assets.core.tables.layout import find_layout, squashed
 from n3c_assets.core.tables.plain import as_plain_text
@@ -62,7 +62,9 @@ def _read(connection: Connection, catalogue: Path, folder: Path) -> str:
     """The `class` and `name` of each line, for use after FROM."""
     path, target = _with_header(catalogue, folder), folder / "catalogue.parquet"
     table = read_table(connection, path, target, _OPTIONS)
-    rows = f"(SELECT trim(class) AS class, {_NAME} AS name, _line FROM {table.good_rows(target)})"
+    # An object may be named NULL.
+    name = f"coalesce({_NAME}, {literal(table.null_word)})"
+    rows = f"(SELECT trim(class) AS class, {name} AS name, _line FROM {table.good_rows(target)})"
     empty = f"""SELECT _line AS line, 'lacks a class or a name' AS reason FROM {rows}
         WHERE (class <> '' AND name <> '') IS NOT TRUE"""
     refused = refused_rows(connection, path, target, table, empty)

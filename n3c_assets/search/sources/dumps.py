@@ -28,9 +28,7 @@ def dumped_rows(table: str, path: Path, keys: tuple[str, ...], scratch: Path) ->
     """Yields `_props` and the keys for use after FROM, and words the errors of reading them."""
     columns = (*_SHARED_COLUMNS, *keys)
     try:
-        # What COPY has written needs no pass to make it plain.
-        is_plain = "\ufffd" not in _sample(path)
-        yield _rows(path if is_plain else as_plain_text(path, scratch).path, columns, keys)
+        yield _rows(as_plain_text(path, scratch).path, columns, keys)
     except InputError as error:
         raise InputError(f"Table {table}: {error.cause}", error.remedy) from None
     # DuckDB may cut the value that its message quotes in the middle of a character.
@@ -45,13 +43,9 @@ def dumped_rows(table: str, path: Path, keys: tuple[str, ...], scratch: Path) ->
         ) from None
 
 
-def _sample(path: Path) -> str:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(_SAMPLE_CHARACTERS)
-
-
 def _rows(path: Path, columns: tuple[str, ...], keys: tuple[str, ...]) -> str:
-    sample = _sample(path)
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        sample = file.read(_SAMPLE_CHARACTERS)
     layout = find_layout(path, columns) if "props" in sample.lower() else None
     names = column_names(layout.headings, columns) if layout else []
     if layout and {"_props", *keys} <= set(names):
