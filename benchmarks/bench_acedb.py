@@ -1,4 +1,4 @@
-"""`n3c ace import` beside a loop that only splits lines into tokens; then a one-line patch."""
+"""`n3c ace import` beside a loop that only splits lines into tokens; then small patches."""
 
 import argparse
 import json
@@ -17,6 +17,7 @@ for path in pathlib.Path(sys.argv[1]).iterdir():
     for line in path.open():
         split(line)
 """
+_PATCHES = 200
 _ANSWER = """SELECT count(*) AS genes, count(public_name) AS named,
     count(*) FILTER (public_name = 'patched-1') AS patched FROM ace.gene"""
 
@@ -36,6 +37,13 @@ def measure(folder, megabytes):
     (folder / "patch.ace").write_text('Gene : "WBGene00000007"\nPublic_name "patched-1"\n')
     patched = timed_n3c("-C", home, "ace", "patch", folder / "patch.ace")
     report(f"{megabytes} MB: one-line patch", patched, target="target 2 s")
+    (folder / "patches").mkdir()
+    for number in range(1, _PATCHES + 1):
+        text = f'Gene : "WBGene{number:08}"\nAllele "__ALLOCATE__new"\n'
+        (folder / "patches" / f"{number}.ace").write_text(text)
+    patched = timed_n3c("-C", home, "ace", "patch", folder / "patches")
+    report(f"{megabytes} MB: {_PATCHES} patches in one call", patched)
+    assert patched.output.count("Minted") == _PATCHES
     [found] = json.loads(timed_n3c("-C", home, "sql", "--format", "json", _ANSWER).output)
     assert found == {"genes": genes, "named": genes, "patched": 1}
     timed_n3c("-C", home, "ace", "qa")

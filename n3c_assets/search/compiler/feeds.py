@@ -52,15 +52,15 @@ class Relation(ABC):
 
 
 class Derived(Relation):
-    def __init__(self, needs: Sequence[Relation], query: str = "") -> None:
+    def __init__(self, needs: Sequence[Relation], query: str) -> None:
         super().__init__()
-        self._needs, self.sql = list(needs), query
+        self._needs, self._query = list(needs), query
 
     def needs(self) -> list[Relation]:
         return self._needs
 
     def query(self) -> str:
-        return self.sql
+        return self._query
 
 
 class Feed(Relation):
