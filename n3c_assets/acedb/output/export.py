@@ -115,7 +115,7 @@ def _paragraphs(database: Database, lines: str, tx: int | None, classes: str) ->
         ) ORDER BY number, tag, position, row""")
     ending = ""
     while rows := result.fetchmany(10_000):
-        pieces = []
+        pieces: list[str] = []
         for class_name, name, text in rows:
             if class_name is None:
                 pieces += (text, "\n")
