@@ -29,6 +29,10 @@ def test_a_killed_deployment_frees_its_site_after_a_restart(postgres, tmp_path):
         database.execute("CREATE DATABASE restarted")
     project = Project.create(tmp_path / "p", {"drop": {"poll_seconds": 1, "settle_seconds": 0}})
     project.store_secret("dagster_postgres_url", postgres.url("restarted"))
+    settings = prepare_dagster_home(project) / "dagster.yaml"
+    settings.write_text(
+        settings.read_text().replace("poll_interval_seconds: 20", "poll_interval_seconds: 2")
+    )
     site = add_site(project, "abc", "omop")
     create_folders(project, site)
     for count in (1, 2):
