@@ -9,6 +9,7 @@ from typing import Any
 import dagster as dg
 import yaml
 from dagster._check import CheckError
+from dagster._core.errors import DagsterExecutionInterruptedError
 from dagster._core.instance import InstanceRef
 from filelock import FileLock
 
@@ -69,6 +70,8 @@ def run_job(
                 # The daemon cannot start again what a command ran.
                 tags={"dagster/max_retries": "0"},
             )
+        except DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None
         except dg.DagsterError as error:
             if isinstance(error.__cause__, N3cError | OSError):
                 raise error.__cause__ from None

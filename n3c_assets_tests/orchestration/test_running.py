@@ -1,5 +1,7 @@
 """Runs as the UI shows them."""
 
+import signal
+
 import dagster as dg
 import pytest
 
@@ -8,7 +10,7 @@ from n3c_assets.core.errors import InputError
 from n3c_assets.orchestration.build import build_definitions
 from n3c_assets.orchestration.clinical.jobs import run_ingest
 from n3c_assets.orchestration.home import prepare_dagster_home
-from n3c_assets.orchestration.running import project_instance
+from n3c_assets.orchestration.running import project_instance, run_job
 from n3c_assets_tests.servers.process import wait_until
 
 
@@ -44,6 +46,19 @@ def test_a_refused_zip_fails_one_check_and_not_the_run(project, tmp_path):
             [failed] = [check for check in checks if not check.passed]
             assert (failed.asset_key.path, failed.check_name) == (["raw_zips"], "accepted")
             assert "Make the zip again" in failed.metadata["next"].value
+
+
+def test_ctrl_c_ends_a_run_as_it_would_any_command(project):
+    @dg.asset
+    def slow():
+        signal.raise_signal(signal.SIGINT)
+
+    definitions = dg.Definitions(assets=[slow], jobs=[dg.define_asset_job("any_job")])
+    with dg.DagsterInstance.ephemeral() as instance:
+        with pytest.raises(KeyboardInterrupt):
+            run_job(project, definitions, "any_job", instance=instance)
+
+        assert instance.get_runs()[0].is_finished
 
 
 def test_a_runs_events_are_seen_while_its_writer_is_open(project):
