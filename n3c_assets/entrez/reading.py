@@ -1,5 +1,7 @@
 """Reading a user's table without changing a cell."""
 
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -20,6 +22,7 @@ _RUNINFO_HEADER = """Run ReleaseDate LoadDate spots bases spots_with_mates avgLe
     g1k_analysis_group Subject_ID Sex Disease Tumor Affection_Status Analyte_Type Histological_Type
     Body_Site CenterName Submission dbgap_study_accession Consent RunHash ReadHash""".split()  # noqa: SIM905
 _ROWS_SAMPLED = 20
+_COVER_COLUMNS = 2
 
 
 def read_source(project: Project, path: Path, scratch: Path) -> Source:
@@ -30,6 +33,8 @@ def read_source(project: Project, path: Path, scratch: Path) -> Source:
             return _parquet_source(path)
     with project.connect() as connection:
         table = read_whole(connection, path, target, ReadOptions(), path.name, "Correct that row.")
+    if len(table.columns) <= _COVER_COLUMNS and zipfile.is_zipfile(path):
+        _refuse_cover_sheet(path)
     if not table.columns:
         raise InputError(f"{path.name}: It is empty.", "Save or download it again.")
     source = Source(target, {name: table.headings.get(name, name) for name in table.columns})
@@ -48,6 +53,25 @@ def _parquet_source(path: Path) -> Source:
     except (pa.ArrowException, OSError):
         raise InputError("It is a damaged Parquet file.", "Export it again.") from None
     return source
+
+
+def _refuse_cover_sheet(path: Path) -> None:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    sheets = []
+    with path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+        for name in book.sheet_names:
+            # A chart has no cells to read.
+            with suppress(CalamineError):
+                sheets.append(book.get_sheet_by_name(name, load_merged_cells=False))
+    largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+    if largest is not sheets[0]:
+        raise InputError(
+            f"{path.name}: Only its first sheet is read, and the table seems to be on the sheet "
+            f"{largest.name}.",
+            "Save the sheet that you want as a file of its own.",
+        )
 
 
 def _without_blank_rows(source: Source, target: Path) -> Source:

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from xlsxwriter import Workbook
 
 from n3c_assets.core.errors import InputError
 from n3c_assets.entrez import formats, tables
@@ -234,3 +235,11 @@ def test_a_word_for_no_value_is_restored_as_written(workspace, tmp_path):
     clean_file(workspace, write_csv(tmp_path / "in.csv", table), tmp_path / "out")
     restore_folder(tmp_path / "out", tmp_path / "back.csv")
     assert read_csv(tmp_path / "back.csv") == table
+
+
+def test_a_cover_sheet_is_not_taken_for_the_table(workspace, tmp_path):
+    with Workbook(tmp_path / "in.xlsx") as book:
+        book.add_worksheet("About").write_column(0, 0, ["Exported", "today"])
+        book.add_worksheet("Runs").write_column(0, 0, ["Run", "SRR1", "SRR2"])
+    with pytest.raises(InputError, match="on the sheet Runs"):
+        clean_file(workspace, tmp_path / "in.xlsx", tmp_path / "out")

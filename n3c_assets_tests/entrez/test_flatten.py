@@ -120,6 +120,8 @@ def test_a_field_is_repaired_and_the_repair_recorded(flattened, broken, value, f
 def test_a_repair_in_the_name_of_a_field():
     record = sra_summary(100).encode().replace(b"ExtLinks", b"Ext\xffLinks \xc3\xa9")
     assert [fix.field for fix in Flattener(()).add(1, "file", record)] == ["Ext\\xffLinks é"]
+    unnamed = b'<DocSum><Item Name="">R&D</Item></DocSum>'
+    assert Flattener(()).add(1, "file", unnamed) == [("Item", "bare &")]
 
 
 @pytest.mark.parametrize("cut", ["</Item>", "</DocSum>", "&lt;/LIBRARY_NAME&gt;", "&gt;"])

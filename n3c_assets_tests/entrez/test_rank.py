@@ -54,6 +54,7 @@ def test_all_recorded_sources_merge_without_double_counting(ranked, recorded):
         }
     )
     assert [studies["PRJNA511021"][name] for name in ("samples", "experiments")] == [10, 10]
+    assert studies["PRJNA511021"]["attributes_per_sample"] == 4
     airway = studies["PRJNA229998"]
     assert (airway["samples"], airway["papers"], airway["paired_share"]) == (16, None, 1)
     assert "treatment" in airway["compared_by"]

@@ -15,7 +15,7 @@ _MARKUP = re.compile(
     rf"""</{_NAME}\s*>|<{_NAME}(?:\s+{_NAME}\s*=\s*(?:"[^"]*+"|'[^']*+'))*+\s*/?>)""",
     re.DOTALL,
 )
-_FIELD = re.compile(rf'<(?:Item\s+Name="([^"]*)"|({_NAME}))')
+_FIELD = re.compile(rf'<(?:Item\s+Name="([^"]+)"|({_NAME}))')
 _AMPERSAND = re.compile(r"&(?:(\w{1,32});|#(\d{1,7});|#x([0-9a-fA-F]{1,6});)?", re.ASCII)
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _UNDECODED = re.compile("[\udc80-\udcff]")

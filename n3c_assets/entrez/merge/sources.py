@@ -31,6 +31,8 @@ _NOT_ATTRIBUTES = re.compile(
     r"size_mb|spots_with_mates|download_path|(load|create)_date|version|insert_(size|dev)|"
     r"center_name|submission|project_id|study_pubmed_id|library_name|assembly_name|sample_name.*"
 )
+# Runinfo says these of every sample that says nothing else.
+_NOT_RUNINFO_DEFAULTS = "WHERE _name || '=' || _value NOT IN ('sample_type=simple', 'tumor=no')"
 
 
 @cache
@@ -131,7 +133,8 @@ class Origin:
         return [
             f"""SELECT {self._labels()}, _name AS name, _value AS value FROM (
             UNPIVOT (SELECT _record, {identifiers(others)} FROM {self.lake.scan(main)})
-            ON COLUMNS(* EXCLUDE (_record)) INTO NAME _name VALUE _value)"""
+            ON COLUMNS(* EXCLUDE (_record)) INTO NAME _name VALUE _value)
+            {_NOT_RUNINFO_DEFAULTS if "run_hash" in main.columns else ""}"""
         ]
 
 
