@@ -14,6 +14,7 @@ from n3c_assets.core.tables.plain import LONGEST_RECORD_BYTES, as_plain_text
 
 _SHARED_COLUMNS = ("created", "acl", "_sysan", "_props")
 _DELIMITER = re.compile(r"[,;|\t]")
+_HEADER = re.compile(r"^(?=.*props)(?=.*(node|src).?id)", re.IGNORECASE | re.MULTILINE)
 _SAMPLE_CHARACTERS = 1 << 16
 _FAULTS = {
     "Malformed JSON": "a value of _props is not JSON",
@@ -46,7 +47,7 @@ def dumped_rows(table: str, path: Path, keys: tuple[str, ...], scratch: Path) ->
 def _rows(path: Path, columns: tuple[str, ...], keys: tuple[str, ...]) -> str:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         sample = file.read(_SAMPLE_CHARACTERS)
-    layout = find_layout(path, columns) if "props" in sample.lower() else None
+    layout = find_layout(path, columns) if _HEADER.search(sample) else None
     names = column_names(layout.headings, columns) if layout else []
     if layout and {"_props", *keys} <= set(names):
         delimiter, skipped = layout.delimiter, layout.header_line

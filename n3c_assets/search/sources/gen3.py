@@ -22,6 +22,9 @@ from n3c_assets.search.sources.dictionary import (
 from n3c_assets.search.sources.dumps import dumped_rows
 from n3c_assets.search.sources.sheepdog import Tables
 
+# Both ends in one number. The shift tells a link from its reverse.
+_LINK_KEY = f"xor({CHILD_KEY}, {PARENT_KEY} >> 1)"
+
 
 class Gen3Graph(Graph):
     has_projects = True
@@ -80,7 +83,6 @@ class Gen3Graph(Graph):
         for table in filter(self._edge_tables.__contains__, self.tables()):
             keys = f"{_key('src_id')} AS {CHILD_KEY}, {_key('dst_id')} AS {PARENT_KEY}"
             self._create(connection, table, f"SELECT {keys} FROM rows", "src_id", "dst_id")
-            _check_keys(connection, table, f"xor({CHILD_KEY}, {PARENT_KEY} >> 1)", "link")
         return [found for label in self._wanted for found in self._load_node(connection, label)]
 
     def _load_node(self, connection: Connection, label: str) -> list[Finding]:
@@ -107,7 +109,6 @@ class Gen3Graph(Graph):
         rows = f"SELECT {', '.join(['node_id', *objects])} FROM rows"
         table = node_table(label)
         self._create(connection, table, f"SELECT {', '.join(columns)} FROM ({rows})", "node_id")
-        _check_keys(connection, table, NODE_KEY, "node_id")
         counts = ", ".join(f"count_if({column})" for column in faults.values())
         query = f"SELECT {counts} FROM {identifier(table)}"
         found = connection.execute(query).fetchall()[0] if faults else ()
@@ -120,13 +121,17 @@ class Gen3Graph(Graph):
             self._lake.scratch() as folder,
             dumped_rows(table, path, keys, folder) as rows,
         ):
-            connection.execute(f"CREATE TABLE {identifier(table)} AS WITH rows AS {rows} {select}")
+            query = f"CREATE TABLE {identifier(table)} AS WITH rows AS {rows} {select}"
+            count = scalar(connection, query)
+        if count:
+            _check_keys(connection, table, count)
 
 
-def _check_keys(connection: Connection, table: str, key: str, noun: str) -> None:
+def _check_keys(connection: Connection, table: str, rows: int) -> None:
     """A row that stood twice would count twice."""
-    query = f"SELECT count(*) - count(DISTINCT {key}) FROM {identifier(table)}"
-    if repeats := scalar(connection, query):
+    key, noun = (NODE_KEY, "node_id") if table.startswith("node_") else (_LINK_KEY, "link")
+    query = f"SELECT count(*) FROM (SELECT DISTINCT {key} AS key FROM {identifier(table)})"
+    if repeats := rows - scalar(connection, f"{query} WHERE key IS NOT NULL"):
         raise InputError(
             f"Table {table} repeats or lacks {counted(repeats, noun)}.", "Dump it again, once."
         )
