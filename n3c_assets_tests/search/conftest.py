@@ -24,7 +24,8 @@ def gen3(reference_data):
 
 
 @pytest.fixture
-def project(project):
+def project(tmp_path):
+    project = Project.create(tmp_path / "project", {"compute": {"threads": 1}})
     # While one connection is open, the others need not start DuckDB again.
     with project.connect():
         yield project

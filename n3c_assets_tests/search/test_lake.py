@@ -3,7 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from typer.testing import CliRunner
 
+from n3c_assets.cli.main import app
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.query import run_query
 from n3c_assets.search.building import erase_withdrawn, refresh
@@ -29,9 +31,10 @@ def current_keys(project):
     return {file.key for file in project.lake.current("search/clinic").stored_files()}
 
 
-def test_values_are_written_so_that_guppy_serves_them_intact(project, n3c, tmp_path):
+def test_values_are_written_so_that_guppy_serves_them_intact(project, tmp_path):
     publish_clinic(project)
-    n3c("-C", project.home, "index", "build", "clinic", "--out", tmp_path / "out")
+    command = ["-C", project.home, "index", "build", "clinic", "--out", tmp_path / "out"]
+    assert "clinic_patient: 3 documents" in CliRunner().invoke(app, list(map(str, command))).stdout
     built = read_indices(tmp_path / "out")["clinic_patient"]
     days = ["2021-01-01", "2021-01-02"]
     assert built.documents[2] == {

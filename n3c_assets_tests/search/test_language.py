@@ -144,7 +144,7 @@ _DOUBLING = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         ("mappings:\n\t- name: x", "line 2 is not valid YAML"),
         ("[" * 100_000, "nests deeper|nesting depth"),
         ("mappings: &m [*m]", "nests deeper"),
-        (_DOUBLING, "more than 500,000 values"),
+        (_DOUBLING, "more than 5,000 values"),
         ("#" * 4_000_001, "larger than 4 MB"),
         (_HEAD.replace("name: subjects", "name: ../x") + "}", "cannot name an index"),
         (_HEAD + "props: [{name: age}, {name: Age, src: sex}]}", "differ only in case"),
@@ -153,7 +153,8 @@ _DOUBLING = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
     ],
     ids=range(10),
 )
-def test_an_unusable_file_is_refused(build_text, text, cause):
+def test_an_unusable_file_is_refused(build_text, monkeypatch, text, cause):
+    monkeypatch.setattr("n3c_assets.search.language.tree._MOST_VALUES", 5_000)
     with pytest.raises(InputError, match=cause):
         build_text(text)
 

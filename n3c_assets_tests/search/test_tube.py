@@ -3,6 +3,7 @@
 import pytest
 
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.project import Project
 from n3c_assets.search.language.parser import read_mapping
 
 from .helpers import build, comparable, gen3_recipe, read_indices, with_doubles
@@ -176,7 +177,8 @@ def test_output_depends_on_neither_row_order_nor_paging(project, commons, tmp_pa
     for table in (commons / "tables").iterdir():
         table.write_text("".join(reversed(table.read_text().splitlines(keepends=True))))
     monkeypatch.setattr("n3c_assets.search.assembly.VALUES_PER_PAGE", 100)
-    build(project, gen3_recipe(commons), tmp_path / "second")
+    threaded = Project.create(tmp_path / "threaded", {"compute": {"threads": 2}})
+    build(threaded, gen3_recipe(commons), tmp_path / "second")
     files = sorted((tmp_path / "first").iterdir())
     assert len(files) == 6
     for path in files:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import yaml
 
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.process import collector_paused
 from n3c_assets.core.text import encoding_of
 
 _LARGEST_FILE_BYTES = 4_000_000
@@ -48,6 +49,7 @@ def read_text(path: Path, limit: int = _LARGEST_FILE_BYTES) -> str:
     return data.decode(encoding_of(data), "replace")
 
 
+@collector_paused()
 def read_tree(text: str, file: str) -> Any:
     most_values = max(_MOST_VALUES, len(text) // 2)
     try:
