@@ -114,17 +114,18 @@ class MongoCollection:
     def write(self, revision: int, changes: Changes) -> None:
         for at in range(0, len(changes.deleted), _KEYS_PER_QUERY):
             self._collection.delete_many(self._among(changes.deleted[at : at + _KEYS_PER_QUERY]))
-        for documents in self._requests(changes.replaced.values(), revision):
+        for documents in self._requests(changes.replaced, revision):
             self._replace(revision, documents)
-        for documents in self._requests(changes.added.values()):
+        for documents in self._requests(changes.added):
             self._insert(documents)
 
     def _requests(
-        self, texts: Iterable[bytes], revision: int | None = None
+        self, texts: dict[str, bytes], revision: int | None = None
     ) -> Iterator[list[tuple[str, RawBSONDocument]]]:
         """Keys and documents to insert or, given their revision, to replace others with."""
         most = _REPLACEMENTS_PER_REQUEST if revision else _INSERTS_PER_REQUEST
-        encoded = self._encoded(texts, revision)
+        # In the index's order. Otherwise a large index has each page written out many times.
+        encoded = self._encoded((texts[key] for key in sorted(texts)), revision)
         return batched(encoded, lambda pair: len(pair[1].raw), most, _BYTES_PER_REQUEST)
 
     def _encoded(
