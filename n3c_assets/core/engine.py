@@ -145,7 +145,9 @@ def write_parquet(
 ) -> int:
     """Write a query's rows and count them. `ordered` keeps the order that they are read in."""
     # Giving up early on a dictionary saves a sixth of the time where columns hold keys.
-    options = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4096" + (", PRESERVE_ORDER true" * ordered)
+    # Each has its memory from the start, so thousands of columns get small ones.
+    options = f"FORMAT parquet, DICTIONARY_SIZE_LIMIT {4096 if columns < 1000 else 128}"
+    options += ", PRESERVE_ORDER true" * ordered
     # A row group is held in memory and written by one thread, so a wide table gets short ones.
     if columns > 50:
         options += f", ROW_GROUP_SIZE {max(2048, 2_500_000 // columns)}"

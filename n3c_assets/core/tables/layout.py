@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from n3c_assets.core.errors import InputError
 
-MOST_COLUMNS = 20_000
+MOST_COLUMNS = 10_000
 _DELIMITERS = "\t|,;"
 _HEAD_LINES = 100
 _LONGEST_HEADING = 1000

@@ -31,13 +31,13 @@ _QUOTED_BODIES = {
 }
 
 
-def _row_pattern(layout: Layout, quoting: Quoting) -> str:
+def _row_pattern(layout: Layout, quoting: Quoting, pad: str = "") -> str:
     """An RE2 pattern for a line that is one whole row. A wide one does not count the fields."""
     delimiter = re.escape(layout.delimiter)
     bare = rf'(?:[^" {delimiter}\r][^{delimiter}\r]*| +(?:[^" {delimiter}\r][^{delimiter}\r]*)?)?'
     field = {
-        Quoting.DOUBLED: rf'(?:"(?:[^"]|"")*"|{bare})',
-        Quoting.BACKSLASH: rf'(?:"(?:[^"]|\\")*"|{bare})',
+        Quoting.DOUBLED: rf'(?:{pad}"(?:[^"]|"")*"{pad}|{bare})',
+        Quoting.BACKSLASH: rf'(?:{pad}"(?:[^"]|\\")*"{pad}|{bare})',
         Quoting.NONE: rf"[^{delimiter}\r]*",
     }[quoting]
     if len(layout.headings) > _WIDEST_PATTERN:
@@ -74,7 +74,7 @@ def _settle_quoting(path: Path, layout: Layout) -> Quoting:
             lines = lines.filter(pc.match_substring(lines, '\\"'))
         total += len(lines)
         for quoting in Quoting if len(lines) else ():
-            whole = pc.match_substring_regex(lines, _row_pattern(layout, quoting))
+            whole = pc.match_substring_regex(lines, _row_pattern(layout, quoting, " *"))
             fitting[quoting] += whole.true_count
         if total >= _ENOUGH_EVIDENCE:
             break
