@@ -93,7 +93,7 @@ def write_key_map(project: Project, task: TableTask) -> Table | None:
     with project.connect() as connection:
         if task.name == EVENTS:
             query = _event_keys(project, connection, conversion)
-        elif parts := _staged(project, connection, conversion, task.name):
+        elif parts := _linkable(conversion, _staged(project, connection, conversion, task.name)):
             query = f"""SELECT _source_id AS source_id, _key AS key,
                     {_person_of(CLINICAL_TABLES[task.name])} AS person
                 FROM ({_keyed_rows(project, connection, ledger, parts, True)}) WHERE _is_first"""
@@ -101,6 +101,12 @@ def write_key_map(project: Project, task: TableTask) -> Table | None:
             return None
         work = conversion.source.site.dataset("work")
         return project.lake.write_table(connection, work, query) if query else None
+
+
+def _linkable(conversion: Conversion, parts: list[Rows]) -> list[Rows]:
+    """OMOP's own links name rows that were sent in that table. Others may have the same ids."""
+    is_omop = conversion.source.model.sends_concepts
+    return [part for part in parts if not is_omop or part.source_table == part.table]
 
 
 def _event_keys(project: Project, connection: Connection, conversion: Conversion) -> str:

@@ -143,6 +143,21 @@ def test_pedsnets_own_tables_and_birth_dates(project):
     assert not omop.counts("unknown_columns")
 
 
+def test_a_link_never_finds_a_transfer_that_has_its_id(project):
+    files = {
+        "person": "person_id|year_of_birth\n1|2019",
+        "visit_occurrence": "visit_occurrence_id|person_id\n5|1",
+        "visit_detail": "visit_detail_id|person_id|visit_occurrence_id\n1|1|5",
+        "adt_occurrence": """adt_occurrence_id|person_id|visit_occurrence_id|adt_date
+            1|1|5|2021-03-01
+            2|1|5|2021-03-02""",
+        "measurement": "measurement_id|person_id|visit_detail_id\n1|1|1\n2|1|2",
+    }
+    omop = Converted(project, "pedsnet", files)
+    [sent] = omop("visit_detail", "visit_detail_id", "_source_table = 'visit_detail'")
+    assert omop("measurement", "visit_detail_id") == [sent, None]
+
+
 def test_no_era_reveals_a_suppressed_row(tmp_path):
     (tmp_path / "sensitive.csv").write_text("concept_id\n998\n102\n")
     project = new_project(tmp_path, privacy={"sensitive_concepts": str(tmp_path / "sensitive.csv")})

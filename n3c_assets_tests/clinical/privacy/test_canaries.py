@@ -82,7 +82,7 @@ def planted(model, tables):
         own_keys = set(table.key) - {parent.column for parent in table.parents} or table.key
         for column, kind in {**table.columns, "not_in_the_model": ColumnType.TEXT}.items():
             texts = [NAME]
-            if kind in (ColumnType.TEXT, ColumnType.ID):
+            if kind not in USUAL:
                 texts += [RECORD, PHONE, DAY, f"{NAME}:{{}}", f"{{}} {NAME}"]
             for text in texts:
                 number = next(numbers)
