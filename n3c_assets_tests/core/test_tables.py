@@ -206,6 +206,7 @@ def test_a_whole_number_may_have_an_exponent_that_hides_no_digit(read):
         ),
         ('id|note|x\n1|"Big" toe|\n2|5" tall|\n3|"open|\n', ['"Big" toe', '5" tall', '"open']),
         ('id,x,note\n1,,"two\r\nlines"\n2,,b\n', ["two\r\nlines", "b"]),
+        ('id, note\n"1", "a \\"b\\""\n"2", "c"\n', ['a "b"', "c"]),
     ],
 )
 def test_quoting_dialects(read, content, notes):
