@@ -72,6 +72,9 @@ def main() -> None:
             raise
         note(error)
         sys.exit(error.exit_status)
+    except MemoryError:
+        note("The command ran out of memory. Give it more, or split its input, and run it again.")
+        sys.exit(2)
     except OSError as error:
         # Python would try once more to write what is left, and print that failure too.
         sys.stdout = io.StringIO()
