@@ -18,7 +18,7 @@ from n3c_assets.biomarkers.records import (
     require_storable,
 )
 from n3c_assets.biomarkers.stores.base import Kind
-from n3c_assets.core.errors import InputError
+from n3c_assets.core.errors import InputError, named_after
 from n3c_assets.core.project import Project
 
 # The first two are the names of BiomarkerKB's exports.
@@ -125,13 +125,10 @@ def read_entries(project: Project, files: list[Path]) -> Iterator[Entry]:
         if not path.stat().st_size:
             continue
         named = _kind_by_name(path)
-        with project.lake.scratch() as scratch, project.connect() as connection:
-            try:
-                source = cut_into_pieces(connection, path, scratch)
-                for position, text, _ in source.pieces:
-                    yield _entry(named, text, f"{source.unit} {position}")
-            except InputError as error:
-                raise InputError(f"{path}: {error.cause}", error.remedy) from None
+        with project.lake.scratch() as scratch, project.connect() as connection, named_after(path):
+            source = cut_into_pieces(connection, path, scratch)
+            for position, text, _ in source.pieces:
+                yield _entry(named, text, f"{source.unit} {position}")
 
 
 def _entry(named: Kind | None, text: bytes, place: str) -> Entry:

@@ -17,7 +17,7 @@ from n3c_assets.biomarkers.submissions import (
     validate,
 )
 from n3c_assets.core.drop import DropFolders
-from n3c_assets.core.errors import InputError
+from n3c_assets.core.errors import InputError, named_after
 from n3c_assets.core.files import whole_file
 from n3c_assets.core.project import Project
 
@@ -63,7 +63,8 @@ def _assigned(
     except InputError as error:
         # Left as validated, it would stop every later file from the drop folder too.
         refuse(project, submission, error)
-        raise InputError(f"{submission.name}: {error.cause}", error.remedy) from None
+        with named_after(submission.name):
+            raise
 
 
 def _validated(project: Project, path: Path) -> Submission:

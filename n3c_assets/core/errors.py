@@ -33,6 +33,15 @@ class DidNotPassError(N3cError):
 
 
 @contextmanager
+def named_after(name: object) -> Iterator[None]:
+    """Put an input's name before what is wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error.cause}", error.remedy) from None
+
+
+@contextmanager
 def cluster_extra(feature: str) -> Iterator[None]:
     """Around the import of packages that are optional."""
     try:

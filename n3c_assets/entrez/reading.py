@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from n3c_assets.core.errors import InputError
+from n3c_assets.core.errors import InputError, named_after
 from n3c_assets.core.project import Project
 from n3c_assets.core.tables import ReadOptions, read_whole
 from n3c_assets.core.tables.plain import is_parquet
 from n3c_assets.entrez.accessions import accession_kind
-from n3c_assets.entrez.tables import Source, TableWriter, named_after, unused
+from n3c_assets.entrez.tables import Source, TableWriter, unused
 
 _RUNINFO_HEADER = """Run ReleaseDate LoadDate spots bases spots_with_mates avgLength size_MB
     AssemblyName download_path Experiment LibraryName LibraryStrategy LibrarySelection LibrarySource
@@ -29,7 +29,7 @@ def read_source(project: Project, path: Path, scratch: Path) -> Source:
     """Read CSV, TSV or xlsx as text. Parquet keeps its types."""
     target = scratch / "source.parquet"
     if is_parquet(path):
-        with named_after(path):
+        with named_after(path.name):
             return _parquet_source(path)
     with project.connect() as connection:
         table = read_whole(connection, path, target, ReadOptions(), path.name, "Correct that row.")

@@ -69,15 +69,6 @@ def batch_rows(columns: int) -> int:
     return max(256, min(50_000, 5_000_000 // max(columns, 1)))
 
 
-@contextmanager
-def named_after(path: Path) -> Iterator[None]:
-    """Put the file's name before what is wrong with it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path.name}: {error.cause}", error.remedy) from None
-
-
 def column_types(schema: pa.Schema) -> dict[str, str]:
     """The lake's names for the types of our own tables."""
     names = {

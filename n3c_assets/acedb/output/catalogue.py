@@ -6,7 +6,7 @@ from typing import NamedTuple
 from n3c_assets.acedb.store.database import Database
 from n3c_assets.acedb.store.tables import ALIAS, as_of
 from n3c_assets.core.engine import Connection, records
-from n3c_assets.core.errors import InputError
+from n3c_assets.core.errors import InputError, named_after
 from n3c_assets.core.sql import literal, literals
 from n3c_assets.core.tables import ColumnType, Quoting, ReadOptions, read_table, refused_rows
 from n3c_assets.core.tables.layout import find_layout, squashed
@@ -35,10 +35,8 @@ def compare(database: Database, catalogue: Path) -> list[Comparison]:
     exact = literals(["", *(model.name.lower() for model in models if model.is_case_sensitive)])
     keys = f"lower(class) AS kind, if(kind IN ({exact}), name, lower(name)) AS key"
     with database.project.lake.scratch() as folder:
-        try:
+        with named_after(catalogue):
             listed = _read(database.connection, catalogue, folder)
-        except InputError as error:
-            raise InputError(f"{catalogue}: {error.cause}", error.remedy) from None
         counts = database.rows(f"""WITH listed AS (
                 SELECT {keys}, min(class) AS spelt FROM {listed} GROUP BY ALL
             ), stored AS (

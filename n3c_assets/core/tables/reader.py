@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import duckdb
 
 from n3c_assets.core.engine import Connection, describe, records, write_parquet
-from n3c_assets.core.errors import InputError
+from n3c_assets.core.errors import InputError, named_after
 from n3c_assets.core.sql import file_literal, identifier, literal
 from n3c_assets.core.tables.layout import Layout, Quoting, column_names, find_layout
 from n3c_assets.core.tables.plain import (
@@ -227,10 +227,8 @@ def read_whole(
     connection: Connection, path: Path, target: Path, options: ReadOptions, name: str, remedy: str
 ) -> ReadTable:
     """Read a table that is of use only whole. A fault is an InputError that begins with `name`."""
-    try:
+    with named_after(name):
         table = read_table(connection, path, target, options)
-    except InputError as error:
-        raise InputError(f"{name}: {error.cause}", error.remedy) from None
     if refusal := first_refusal(connection, target, table):
         raise InputError(f"{name} {refusal}.", remedy)
     return table

@@ -12,14 +12,14 @@ from xml.sax.saxutils import escape, quoteattr
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from n3c_assets.core.errors import InputError
+from n3c_assets.core.errors import InputError, named_after
 from n3c_assets.core.project import Project
 from n3c_assets.core.tables.plain import as_plain_text, is_parquet
 from n3c_assets.entrez.flatten.envelope import Envelope, Piece
 from n3c_assets.entrez.flatten.naming import snake_case
 from n3c_assets.entrez.flatten.pages import Page, store_page
 from n3c_assets.entrez.reading import read_source
-from n3c_assets.entrez.tables import Source, TableWriter, named_after
+from n3c_assets.entrez.tables import Source, TableWriter
 
 PAGE_BYTES = 8 << 20
 LARGEST_RECORD_BYTES = 128 << 20
@@ -39,7 +39,7 @@ _NO_RECORDS = "Save the reply of esummary or efetch, or a Run Selector table."
 
 def import_file(project: Project, dataset: str, path: Path) -> list[Page]:
     with project.lake.scratch() as scratch:
-        with named_after(path):
+        with named_after(path.name):
             text = None if is_parquet(path) else _as_text(path, scratch)
             if text and (first := _first_sign(text)) in (b"<", b"{", b"["):
                 xml = text if first == b"<" else _json_as_xml(text, scratch / "summaries.xml")
@@ -47,7 +47,7 @@ def import_file(project: Project, dataset: str, path: Path) -> list[Page]:
         source = read_source(project, path, scratch)
         if not source.rows:
             raise InputError(f"{path.name}: It holds no record.", _NO_RECORDS)
-        with named_after(path), TableWriter(scratch / "page.parquet", source.schema) as writer:
+        with named_after(path.name), TableWriter(scratch / "page.parquet", source.schema) as writer:
             for batch in source.batches():
                 writer.write(_without_header_rows(batch, source))
         stored = project.lake.put_file(dataset, scratch / "page.parquet", writer.rows)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import duckdb
 
-from n3c_assets.core.errors import InputError
+from n3c_assets.core.errors import InputError, named_after
 from n3c_assets.core.sql import file_literal, identifier, literal
 from n3c_assets.core.tables.layout import column_names, find_layout
 from n3c_assets.core.tables.plain import LONGEST_RECORD_BYTES, as_plain_text
@@ -29,9 +29,8 @@ def dumped_rows(table: str, path: Path, keys: tuple[str, ...], scratch: Path) ->
     """Yields `_props` and the keys for use after FROM, and words the errors of reading them."""
     columns = (*_SHARED_COLUMNS, *keys)
     try:
-        yield _rows(as_plain_text(path, scratch).path, columns, keys)
-    except InputError as error:
-        raise InputError(f"Table {table}: {error.cause}", error.remedy) from None
+        with named_after(f"Table {table}"):
+            yield _rows(as_plain_text(path, scratch).path, columns, keys)
     # DuckDB may cut the value that its message quotes in the middle of a character.
     except (duckdb.InvalidInputException, duckdb.ConversionException, UnicodeError) as error:
         line = re.search(r"CSV Error on Line: (\d+)", str(error))
