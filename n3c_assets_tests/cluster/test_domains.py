@@ -9,7 +9,7 @@ from n3c_assets_tests.cluster.comparing import contents, is_only_names_and_setti
 
 # By domain: its datasets, and a task that must have gone to a worker.
 DOMAINS = {
-    "entrez": ("entrez", "flatten_page"),
+    "entrez": ("entrez", "flatten_job"),
     "search": ("search", "build_share"),
     "acedb": ("ace", "log_chunk"),
     "biomarkers": ("biomarker_tables", "check_batch"),
