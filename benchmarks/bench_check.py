@@ -53,7 +53,7 @@ def check(*arguments):
     return timing, {r["checkId"]: [r["numViolatedRows"], r["numDenominatorRows"]] for r in counted}
 
 
-def measure(label, archive, vocabulary, options):
+def measure(label, archive, version, vocabulary, options):
     parquet = as_parquet(archive)
     floor = time_floor(archive)
     report(f"{label}: floor", floor)
@@ -64,7 +64,7 @@ def measure(label, archive, vocabulary, options):
     assert from_zip == counts
     assert any(violated for violated, _ in counts.values())
     if not options.quick:
-        baseline = timed(sys.executable, "-m", "benchmarks.query_per_check", parquet)
+        baseline = timed(sys.executable, "-m", "benchmarks.query_per_check", parquet, version)
         report(f"{label}: one query per check, Parquet", baseline, floor)
         assert json.loads(baseline.output) == counts
         timing, _ = check(parquet, "--vocab", large_vocabulary(parquet, options.concepts))
@@ -80,10 +80,10 @@ def main():
     options = parser.parse_args()
     if options.shape != "synthetic" and SYNTHEA.exists():
         report("n3c check, 25,252 rows", check(SYNTHEA)[0], target="target 2 s")
-        measure("Synthea copies", synthea_zip(options.rows), None, options)
+        measure("Synthea copies", synthea_zip(options.rows), "5.4", None, options)
     if options.shape != "synthea":
         archive = synthetic_zip(options.rows)
-        measure("n3c synth", archive, archive.parent / "vocabulary", options)
+        measure("n3c synth", archive, "5.3", archive.parent / "vocabulary", options)
 
 
 if __name__ == "__main__":

@@ -35,4 +35,4 @@ def counts_one_by_one(path, version):
 
 
 if __name__ == "__main__":
-    json.dump(counts_one_by_one(Path(sys.argv[1]), "5.4"), sys.stdout)
+    json.dump(counts_one_by_one(Path(sys.argv[1]), sys.argv[2]), sys.stdout)
