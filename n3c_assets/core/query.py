@@ -30,6 +30,7 @@ SCHEMAS = (
     "search",
 )
 _READS_CATALOGUE = re.compile(r"information_schema|duckdb_|pg_catalog|\bshow\b", re.IGNORECASE)
+_POINTLESS_HINT = re.compile(r'\nDid you mean "(pg_|system\.|sqlite_|duckdb_|information_).*')
 _READ_ONLY = (duckdb.StatementType.SELECT,)
 
 
@@ -61,8 +62,9 @@ def run_query(
             )
             yield connection.execute(query)
         except duckdb.Error as error:
+            cause = _POINTLESS_HINT.sub("", str(error))
             raise InputError(
-                f"The query failed: {error}\n", "`SHOW ALL TABLES` lists what has been published."
+                f"The query failed: {cause}\n", "`SHOW ALL TABLES` lists what has been published."
             ) from None
 
 

@@ -29,6 +29,15 @@ def test_only_reading_published_tables_is_possible(published, query):
         pass
 
 
+def test_an_unpublished_table_gets_no_hint_at_the_engines_own(project):
+    with (
+        pytest.raises(InputError, match="SHOW ALL") as raised,
+        run_query(project, "FROM lds.person"),
+    ):
+        pass
+    assert "Did you mean" not in str(raised.value)
+
+
 def test_formats_keep_keys_whole_and_text_text(published, n3c):
     def output(kind):
         return n3c("-C", published.home, "sql", "FROM entrez.things", "--format", kind).stdout
