@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/n3c demo $(DEMO)
 
 test: .venv/installed
-	$(BIN)/pytest -n 3 --dist loadfile $(TESTS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -24,6 +24,12 @@ for variable in [name for name in os.environ if name.startswith("N3C_")]:
         del os.environ[variable]
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that no worker is left alone with one at the end."""
+    longest = ("test_demo.py", "test_canaries.py", "test_unattended.py")
+    items.sort(key=lambda item: (item.path.name not in longest, item.path.parent.name != "cluster"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
