@@ -1,7 +1,6 @@
 """Cutting a curator's file into one piece of JSON text per record, without loading it whole."""
 
 import codecs
-import hashlib
 import re
 import shutil
 from collections.abc import Iterator, Sequence
@@ -17,6 +16,7 @@ import orjson
 from n3c_assets.biomarkers.tsv import Row
 from n3c_assets.core.engine import Connection
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.files import sha256_of
 from n3c_assets.core.sql import file_literal, identifier
 from n3c_assets.core.tables import ColumnType, ReadOptions, ReadTable, read_table, refused_rows
 from n3c_assets.core.tables.plain import LONGEST_RECORD_BYTES, as_plain_text, is_parquet
@@ -48,8 +48,7 @@ def cut_into_pieces(connection: Connection, path: Path, scratch: Path) -> Pieces
     pieces = _cut_text(connection, text, scratch)
     if text == path:
         return pieces
-    with text.open("rb") as file:
-        return pieces._replace(text_sha256=hashlib.file_digest(file, "sha256").hexdigest())
+    return pieces._replace(text_sha256=sha256_of(text))
 
 
 def _cut_text(connection: Connection, text: Path, scratch: Path) -> Pieces:

@@ -1,6 +1,7 @@
 """Files outside the lake: those that we write for people, and the tables that ship with us."""
 
 import csv
+import hashlib
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,11 @@ def whole_file(target: Path) -> Iterator[Path]:
         draft = Path(folder) / target.name
         yield draft
         draft.replace(target)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def shipped_rows(module_file: str, name: str, delimiter: str = ",") -> list[dict[str, str]]:

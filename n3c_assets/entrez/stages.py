@@ -1,7 +1,6 @@
 """A query's way through the lake: raw, flat and cleaned. A stage with unchanged input is kept."""
 
 import glob
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 from n3c_assets.core.drop import DropFolders
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.files import sha256_of
 from n3c_assets.core.findings import Balance, Finding
 from n3c_assets.core.fingerprints import fingerprint
 from n3c_assets.core.lake import Contents, Record, StoredFile, Table
@@ -129,8 +129,7 @@ def _saved_files(
     project: Project, name: str, query: Query, known: dict[str, SavedFile], dropped: str
 ) -> dict[str, SavedFile]:
     def take(label: str, path: Path) -> SavedFile:
-        with path.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+        checksum = sha256_of(path)
         if label in known and known[label].sha256 == checksum:
             return known[label]
         pages = import_file(project, dataset_name(name, "raw"), path)

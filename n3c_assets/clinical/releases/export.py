@@ -1,6 +1,5 @@
 """Writing one set of a release as files, with the vocabulary that it was released with."""
 
-import hashlib
 import json
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -15,6 +14,7 @@ from n3c_assets.clinical.releases.record import Release
 from n3c_assets.clinical.set_names import SetName
 from n3c_assets.core.engine import Connection, describe, write_parquet
 from n3c_assets.core.errors import InputError, N3cError
+from n3c_assets.core.files import sha256_of
 from n3c_assets.core.lake import Lake, Table
 from n3c_assets.core.project import Project
 from n3c_assets.core.sql import identifier, literal
@@ -57,14 +57,9 @@ def prepare_export(
     return Export(release, set_name, queries, notes_for_export(release, set_name))
 
 
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _require_checksums(lake: Lake, release: Release, table: Table) -> None:
     for file in table.files:
-        if _checksum(lake.path(file)) != file.sha256:
+        if sha256_of(lake.path(file)) != file.sha256:
             raise N3cError(
                 f"{file.key} no longer has the checksum that release {release.number} recorded.",
                 "Restore that file of the lake from your backup.",
@@ -110,7 +105,7 @@ def export_folder(project: Project, export: Export, out: Path, suffix: str) -> N
             else:
                 _write_csv(connection, query, path)
         (folder / "RELEASE_NOTES.md").write_text(export.notes, encoding="utf-8")
-        checksums = {path.name: _checksum(path) for path in sorted(folder.iterdir())}
+        checksums = {path.name: sha256_of(path) for path in sorted(folder.iterdir())}
         manifest = {"release": export.release.number, "set": export.set_name, "sha256": checksums}
         (folder / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
 

@@ -1,6 +1,5 @@
 """Writing files into the lake, and publishing and reading dataset versions."""
 
-import hashlib
 import json
 import re
 import uuid
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from n3c_assets.core.engine import Connection, describe, write_parquet
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.files import sha256_of
 from n3c_assets.core.lake.manifest import (
     FORMAT_VERSION,
     Contents,
@@ -64,8 +64,7 @@ class Lake:
 
     def put_file(self, dataset: str, path: Path, rows: int = 0) -> StoredFile:
         """Move a file from a scratch folder into the lake."""
-        with path.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+        checksum = sha256_of(path)
         key = f"data/{_checked(dataset)}/{uuid.uuid4().hex}{path.suffix}"
         stored = StoredFile(key=key, size=path.stat().st_size, sha256=checksum, rows=rows)
         self.store.put(key, path)
