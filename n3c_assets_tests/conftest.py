@@ -1,12 +1,15 @@
 import os
+import random
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from n3c_assets.clinical.keys import hashing
 from n3c_assets.core.project import Project
 
 settings.register_profile(
@@ -28,6 +31,16 @@ def pytest_collection_modifyitems(items):
     """The longest files start first, so that no worker is left alone with one at the end."""
     longest = ("test_demo.py", "test_canaries.py", "test_unattended.py")
     items.sort(key=lambda item: (item.path.name not in longest, item.path.parent.name != "cluster"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def seeded_secrets(request):
+    """Keys and date offsets follow from a project's secrets, and so are the same in every run."""
+    draws = random.Random(f"{os.environ.get('N3C_TESTS_SEED', '')} {request.node.nodeid}")
+    seeded = SimpleNamespace(token_urlsafe=lambda size: draws.randbytes(size).hex())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hashing, "secrets", seeded)
+        yield
 
 
 @pytest.hookimpl(wrapper=True)

@@ -85,14 +85,27 @@ def test_exactly_the_events_near_the_edges_are_left_out(centre):
     )
     [(latest,)] = centre.rows("SELECT max(visit_end_date) FROM date_shifted.visit_occurrence")
     assert latest <= last
-    periods = """SELECT min(observation_period_start_date), max(observation_period_end_date)
-        FROM date_shifted.observation_period"""
-    assert centre.rows(periods) == [(first, latest)]
     counts = centre.suppressed("date_shifted")
     left_out = (
         n for (table, column, _), n in counts.items() if (table, column) == ("measurement", "")
     )
     assert sum(left_out) == 1002 - len(inside)
+
+
+def test_a_period_ends_on_the_last_day_that_its_person_shows(centre):
+    first, last = START + MARGIN, START + timedelta(999) - MARGIN
+    expected = []
+    for who, [shift] in sorted(offsets(centre, 2).items()):
+        starts = [START + timedelta(n + shift) for n in range(int(who), 1000, PERSONS)]
+        shown = [day for start in starts for day in (start, start + timedelta(3)) if day <= last]
+        # Only the offset -180 moves the period's own end to a day that can be shown.
+        expected.append((who, first, last if shift == -180 else max(shown)))
+
+    assert expected == centre.rows(
+        """SELECT DISTINCT range_low, observation_period_start_date, observation_period_end_date
+        FROM date_shifted.observation_period JOIN date_shifted.measurement USING (person_id)
+        ORDER BY 1"""
+    )
 
 
 def test_births_move_with_the_other_dates(centre):
