@@ -2,18 +2,18 @@
 
 import csv
 import hashlib
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from n3c_assets.core.scratch import draft_folder
 
 
 @contextmanager
 def whole_file(target: Path) -> Iterator[Path]:
     """Yields a draft to write, which then becomes `target`. So that is complete or unchanged."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".draft-") as folder:
-        draft = Path(folder) / target.name
+    with draft_folder(target.parent) as folder:
+        draft = folder / target.name
         yield draft
         draft.replace(target)
 

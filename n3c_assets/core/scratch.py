@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 # A folder is locked just after it is made; a younger one may not be locked yet.
@@ -14,10 +14,16 @@ _GRACE_SECONDS = 60
 
 
 @contextmanager
-def scratch_folder(root: Path) -> Iterator[Path]:
-    _remove_abandoned(root)
-    with tempfile.TemporaryDirectory(dir=root, prefix="work-") as name, held(Path(name)):
+def scratch_folder(root: Path, prefix: str = "work-") -> Iterator[Path]:
+    _remove_abandoned(root, prefix)
+    with tempfile.TemporaryDirectory(dir=root, prefix=prefix) as name, held(Path(name)):
         yield Path(name)
+
+
+def draft_folder(root: Path) -> AbstractContextManager[Path]:
+    """A scratch folder among a user's own files, from which results can be moved into place."""
+    root.mkdir(parents=True, exist_ok=True)
+    return scratch_folder(root, ".n3c-draft-")
 
 
 @contextmanager
@@ -31,9 +37,9 @@ def held(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _remove_abandoned(root: Path) -> None:
-    for folder in root.glob("work-*"):
-        with suppress(BlockingIOError, FileNotFoundError):
+def _remove_abandoned(root: Path, prefix: str) -> None:
+    for folder in root.glob(f"{prefix}*"):
+        with suppress(BlockingIOError, FileNotFoundError, PermissionError):
             if time.time() - folder.stat().st_mtime > _GRACE_SECONDS:
                 with held(folder):
                     shutil.rmtree(folder, ignore_errors=True)

@@ -1,7 +1,6 @@
 """Tables as Parquet files, and the folders that we write them into."""
 
 import fcntl
-import tempfile
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain, count
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from n3c_assets.core.errors import InputError
+from n3c_assets.core.scratch import draft_folder
 
 MAIN = "main"
 _LISTING = ".written"
@@ -136,10 +136,9 @@ def output_folder(target: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
             )
 
     spare([target, target / f"{MAIN}.parquet"])
-    target.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target, prefix=".draft-") as name:
-        yield Path(name)
-        written = sorted(path.name for path in Path(name).iterdir())
+    with draft_folder(target) as draft:
+        yield draft
+        written = sorted(path.name for path in draft.iterdir())
         with listing.open("a", encoding="utf-8") as names:
             fcntl.flock(names, fcntl.LOCK_EX)
             replaced = [*written_to(target), *(target / file for file in written)]
@@ -151,4 +150,4 @@ def output_folder(target: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
             names.write("\n".join(written))
             names.flush()
             for file in written:
-                Path(name, file).replace(target / file)
+                (draft / file).replace(target / file)

@@ -1,7 +1,6 @@
 """Writing one set of a release as files, with the vocabulary that it was released with."""
 
 import json
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +16,7 @@ from n3c_assets.core.errors import InputError, N3cError
 from n3c_assets.core.files import sha256_of
 from n3c_assets.core.lake import Lake, Table
 from n3c_assets.core.project import Project
+from n3c_assets.core.scratch import draft_folder
 from n3c_assets.core.sql import identifier, literal
 from n3c_assets.core.tasks import progress
 from n3c_assets.core.text import spreadsheet_sql
@@ -88,10 +88,9 @@ def _whole_or_nothing(out: Path) -> Iterator[Path]:
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):
         raise InputError(f"{out} exists already.", "Remove it, or choose another --out.")
     out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f"{out.name}.partial-") as folder:
-        yield Path(folder) / "export"
-        (Path(folder) / "export").rename(out)
+    with draft_folder(out.parent) as folder:
+        yield folder / "export"
+        (folder / "export").rename(out)
 
 
 def export_folder(project: Project, export: Export, out: Path, suffix: str) -> None:
