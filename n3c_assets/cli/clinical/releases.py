@@ -149,10 +149,13 @@ def prune(
 ) -> None:
     """Show what no kept release uses and, once you agree, remove it."""
     from n3c_assets.clinical.releases import pruning
+    from n3c_assets.core.copies import remove_deleted_copies
 
     project = open_project(context)
     planned = pruning.plan_pruning(project, keep)
     if not planned.garbage.versions and not planned.garbage.files:
+        # An earlier prune may have ended before it reached the workers.
+        remove_deleted_copies(project)
         result("There is nothing to remove.")
         return
     _print_garbage(planned)

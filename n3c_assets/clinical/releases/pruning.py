@@ -11,6 +11,7 @@ from n3c_assets.clinical.releases.decisions import record_decision
 from n3c_assets.clinical.set_names import SetName
 from n3c_assets.clinical.site_data import site_omop, site_released
 from n3c_assets.clinical.sites import Site, list_sites
+from n3c_assets.core.copies import remove_deleted_copies
 from n3c_assets.core.lake.pruning import Garbage, Version, find_garbage, remove_garbage
 from n3c_assets.core.project import Project
 
@@ -66,4 +67,5 @@ def prune(project: Project, planned: Pruning) -> Pruning:
     if removed.releases:
         record_decision(project, f"Pruned releases {', '.join(map(str, removed.releases))}", "")
     remove_garbage(lake, removed.garbage)
+    remove_deleted_copies(project)
     return removed

@@ -10,6 +10,7 @@ from n3c_assets.clinical.releases.record import Release
 from n3c_assets.clinical.set_names import SetName
 from n3c_assets.clinical.sites import Site, set_withdrawn
 from n3c_assets.clinical.submissions import forget_zips
+from n3c_assets.core.copies import remove_deleted_copies
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.lake.pruning import erase_dataset, erase_files
 from n3c_assets.core.project import Project
@@ -46,6 +47,7 @@ def purge_site(project: Project, site: Site, reason: str = "") -> Release | None
             f"quality/site_{site.id}",
         ):
             erase_dataset(lake, name)
+    remove_deleted_copies(project)
     return release
 
 

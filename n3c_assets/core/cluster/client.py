@@ -15,7 +15,7 @@ import distributed
 from dask.base import annotate
 from dask.task_spec import Task
 
-from n3c_assets.core.cluster.errands import SOFTWARE, prepare_errand, run_call
+from n3c_assets.core.cluster.errands import SOFTWARE, prepare_errand, run_broadcast, run_call
 from n3c_assets.core.errors import InputError, UnavailableError
 from n3c_assets.core.project import Project
 from n3c_assets.core.settings import ClusterSettings
@@ -48,6 +48,23 @@ def run_on_cluster(
                     future.release()
     except distributed.client.ClosedClientError:
         raise _lost(settings) from None
+
+
+def run_on_every_worker(
+    project: Project, settings: ClusterSettings, task: Callable[[Project, None], None]
+) -> None:
+    """Run a task once on each worker that is connected now."""
+    client = _client(project, settings)
+    with prepare_errand(project) as errand:
+        try:
+            answers = client.run(run_broadcast, SOFTWARE, pickle.dumps((errand, task, None)))
+        except (OSError, distributed.client.ClosedClientError):
+            raise UnavailableError(
+                f"A part of the cluster {settings.scheduler} went away.", "Run this again."
+            ) from None
+    for _, error in map(pickle.loads, answers.values()):
+        if error:
+            raise error
 
 
 def _submit(client: Any, name: str, calls: list[bytes]) -> list[Any]:

@@ -5,6 +5,7 @@ to log. Secrets go through the lake, sealed with a key that comes with the call:
 cannot open them, and the scheduler never carries them.
 """
 
+import asyncio
 import json
 import pickle
 import threading
@@ -82,7 +83,7 @@ def _settings_for_workers(project: Project) -> dict[str, dict[str, Any]]:
     return document
 
 
-def run_call(software: str, call: bytes) -> bytes:
+def run_call(software: str, call: bytes, worker: Any = None) -> bytes:
     """On a worker: the task's result and its error, one of which is None."""
     try:
         if software != SOFTWARE:
@@ -91,16 +92,21 @@ def run_call(software: str, call: bytes) -> bytes:
                 "Install the same version everywhere.",
             )
         errand, task, item = pickle.loads(call)
-        return pickle.dumps((task(_project_for(errand), item), None))
+        return pickle.dumps((task(_project_for(errand, worker), item), None))
     except Exception as error:
         return pickle.dumps((None, _portable(error)))
 
 
-def _project_for(errand: Errand) -> Project:
+async def run_broadcast(software: str, call: bytes, dask_worker: Any) -> bytes:
+    """Dask runs a broadcast on the worker's event loop, which must stay free."""
+    return await asyncio.to_thread(run_call, software, call, dask_worker)
+
+
+def _project_for(errand: Errand, worker: Any) -> Project:
     """It is kept for a while with DuckDB open, as opening that takes longer than a small task."""
     with _kept_lock:
         if errand.envelope not in _kept:
-            project, closer = _stand_in(errand), ExitStack()
+            project, closer = _stand_in(errand, worker or distributed.get_worker()), ExitStack()
             closer.enter_context(project.connect())
             closer.callback(_kept.pop, errand.envelope)
             _kept[errand.envelope] = project
@@ -115,8 +121,7 @@ def _project_for(errand: Errand) -> Project:
         return _kept[errand.envelope]
 
 
-def _stand_in(errand: Errand) -> Project:
-    worker = distributed.get_worker()
+def _stand_in(errand: Errand, worker: Any) -> Project:
     compute = errand.document["compute"] | {"threads": worker.state.nthreads}
     if limit := worker.memory_manager.memory_limit:
         compute["memory_limit"] = limit

@@ -5,7 +5,7 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path, PurePosixPath
 
@@ -18,6 +18,10 @@ _LONGEST_UNUSED_SECONDS = 24 * 3600
 _TRIMS_PER_FILLING = 20
 
 
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
 class FileCache:
     """A private folder, shared by processes, from which the least recently used files go first.
 
@@ -25,7 +29,9 @@ class FileCache:
     limit. A second hard link marks it, in a scratch folder that does not outlast a kill.
     """
 
-    def __init__(self, root: Path, limit_bytes: int) -> None:
+    def __init__(self, root: Path, limit_bytes: int, lake: str) -> None:
+        """Several lakes may share the folder, as they do on a worker."""
+        self._prefix = _digest(lake)[:8]
         self._copies, self.scratch_root = root / "copies", root / "scratch"
         for folder in (root, self._copies, self.scratch_root):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -64,9 +70,17 @@ class FileCache:
         (self._marks / copy.name).unlink(missing_ok=True)
         copy.unlink(missing_ok=True)
 
+    def forget_all_but(self, list_keys: Callable[[], Iterable[str]]) -> None:
+        """Copies are listed first, so that one of a file that arrives meanwhile stays."""
+        copies = list(self._copies.glob(f"{self._prefix}-*"))
+        kept = {self._copy_of(key).name for key in list_keys()}
+        stale = {copy.name for copy in copies} - kept
+        for path in (*copies, *self.scratch_root.glob(f"*/{self._prefix}-*")):
+            if path.name in stale:
+                path.unlink(missing_ok=True)
+
     def _copy_of(self, key: str) -> Path:
-        digest = hashlib.sha256(key.encode()).hexdigest()[:32]
-        return self._copies / f"{digest}{PurePosixPath(key).suffix}"
+        return self._copies / f"{self._prefix}-{_digest(key)}{PurePosixPath(key).suffix}"
 
     def _mark_existing(self, copy: Path, mark: Path) -> bool:
         with self._lock, suppress(FileNotFoundError):

@@ -44,7 +44,9 @@ class S3Store:
     ) -> None:
         self._settings = settings
         self._bucket = Bucket(settings, credentials)
-        self._cache = FileCache(cache_folder, settings.cache_size)
+        self._cache = FileCache(
+            cache_folder, settings.cache_size, settings.endpoint + settings.location
+        )
         self._leases: set[Lease] = set()
 
     @property
@@ -77,6 +79,9 @@ class S3Store:
         self._confirm_leases()
         self._bucket.delete(key)
         self._cache.forget(key)
+
+    def forget_deleted(self) -> None:
+        self._cache.forget_all_but(lambda: (entry.key for entry in self.entries("data/")))
 
     @contextmanager
     def lock(self, name: str) -> Iterator[object]:

@@ -46,6 +46,9 @@ class Store(Protocol):
 
     def delete(self, key: str) -> None: ...
 
+    def forget_deleted(self) -> None:
+        """Remove this machine's copies of objects that any machine has deleted."""
+
     def lock(self, name: str) -> AbstractContextManager[object]:
         """Exclude other holders of this name. A killed holder frees it."""
 
@@ -107,6 +110,9 @@ class LocalStore:
 
     def delete(self, key: str) -> None:
         (self.root / key).unlink(missing_ok=True)
+
+    def forget_deleted(self) -> None:
+        """Files are read where they are, so there are no copies."""
 
     def lock(self, name: str) -> AbstractContextManager[object]:
         return FileLock(self._prepared(f"locks/{name}.lock"), mode=0o600, poll_interval=0.01)
