@@ -1,6 +1,6 @@
 """Running a plan: working tables first, then each index's documents, a page at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -25,6 +25,16 @@ class Assembler:
         self._connection = connection
         self._pages_at_once = max(1, min(compute.cores, compute.memory_limit // _MEMORY_PER_PAGE))
         self._rows: dict[Relation, int] = {}
+
+    def prepare(self, levels: Iterable[Level]) -> None:
+        """Create the levels' feeds and drop all other tables, which would crowd out the pages."""
+        feeds = [feed for level in levels for feed in level.feeds()]
+        for feed in feeds:
+            self._create(feed)
+        own = "SELECT table_name FROM duckdb_tables() WHERE database_name = current_database()"
+        tables = {identifier(name) for (name,) in self._connection.execute(own).fetchall()}
+        for table in tables - {feed.name for feed in feeds}:
+            self._connection.execute(f"DROP TABLE {table}")
 
     def write(self, level: Level, write: Callable[[Connection, str], ResultT]) -> list[ResultT]:
         """Give `write` the query for each page of documents. There is at least one."""
@@ -93,6 +103,8 @@ def _between(first: int, last: int) -> Page:
 
 def write_ndjson(connection: Connection, query: str, path: Path) -> int:
     """Write a query's rows as JSON lines without null fields, in order, and count them."""
-    lines = f'SELECT json_strip_nulls(to_json("#document")) FROM ({query}) "#document"'
+    # Stripping parses the text again, which a document without nulls is spared.
+    lines = f"""SELECT if(contains(line, ':null'), json_strip_nulls(line), line)
+        FROM (SELECT to_json("#document") AS line FROM ({query}) "#document")"""
     options = "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', PRESERVE_ORDER true"
     return int(scalar(connection, f"COPY ({lines}) TO {literal(path)} ({options})"))

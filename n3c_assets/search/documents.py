@@ -71,6 +71,7 @@ def _write_pages(
     assembler, pages = Assembler(connection, project.compute), {}
     bar = progress("Building indices", len(plan.levels)) if shown else nullcontext(lambda _: None)
     with bar as advance:
+        assembler.prepare(plan.levels.values())
         for name, level in plan.levels.items():
             pages[name] = assembler.write(level, write)
             advance(1)

@@ -171,6 +171,13 @@ def test_a_dump_that_is_cut_short_is_refused(project, commons, tmp_path):
         build(project, gen3_recipe(commons), tmp_path / "out")
 
 
+def test_links_to_records_that_a_dump_lacks_are_counted(project, commons, tmp_path):
+    demographics = commons / "tables" / "node_demographic.csv"
+    demographics.write_text("".join(demographics.read_text().splitlines(keepends=True)[:-3]))
+    _, [warning] = build(project, gen3_recipe(commons), tmp_path / "out")
+    assert "edge_demographicbelongstosubject has 3 links to a record that node_demog" in warning
+
+
 def test_a_value_of_another_type_is_left_out_and_counted(project, commons, tmp_path):
     with (commons / "tables" / "node_visit.csv").open("a") as table:
         table.write(',,,"{""day"": 1.5, ""bmi"": ""NaN""}",odd\n')

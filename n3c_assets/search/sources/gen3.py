@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from n3c_assets.core.engine import Connection, scalar
 from n3c_assets.core.errors import InputError
@@ -83,7 +83,29 @@ class Gen3Graph(Graph):
         for table in filter(self._edge_tables.__contains__, self.tables()):
             keys = f"{_key('src_id')} AS {CHILD_KEY}, {_key('dst_id')} AS {PARENT_KEY}"
             self._create(connection, table, f"SELECT {keys} FROM rows", "src_id", "dst_id")
-        return [found for label in self._wanted for found in self._load_node(connection, label)]
+        unread = [found for label in self._wanted for found in self._load_node(connection, label)]
+        return [*unread, *self._broken_links(connection)]
+
+    def _broken_links(self, connection: Connection) -> Iterator[Finding]:
+        """Links to records that their table lacks, as when a dump was cut short."""
+        ends = {
+            (step.edges.table, step.edges.near, label)
+            for label in self._wanted
+            for step in self.nodes[label].steps.values()
+            if step.edges and step.edges.table in self._edge_tables
+        }
+        for table, end, label in sorted(ends):
+            rows = f"{identifier(table)} ANTI JOIN {self.records(label)} ON {end} = {NODE_KEY}"
+            if count := scalar(connection, f"SELECT count(*) FROM {rows}"):
+                yield Finding(
+                    severity="warn",
+                    rule="broken_link",
+                    table=table,
+                    count=count,
+                    message=f"Table {table} has {counted(count, 'link')} to a record that "
+                    f"{node_table(label)} lacks.",
+                    remedy="Dump all tables again, from one snapshot.",
+                )
 
     def _load_node(self, connection: Connection, label: str) -> list[Finding]:
         columns, faults = [f"{_key('node_id')} AS {NODE_KEY}", "node_id"], {}
