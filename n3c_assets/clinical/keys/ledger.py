@@ -122,9 +122,9 @@ def _check_share(project: Project, task: _Share) -> _Checked:
             return _Checked(fresh, fresh, False)
         both = f"""(SELECT *, true AS is_new FROM {lake.scan(fresh)}
             UNION ALL SELECT *, false FROM {given})"""
-        connection.execute(
-            f"CREATE TABLE contested AS SELECT key FROM {both} GROUP BY key HAVING count(*) > 1"
-        )
+        # Millions of distinct keys take half as long to sort as to group.
+        contested = f"SELECT key FROM {both} QUALIFY key = lag(key) OVER (ORDER BY key)"
+        connection.execute(f"CREATE TABLE contested AS {contested}")
         connection.execute(f"CREATE TABLE rivals AS FROM {both} SEMI JOIN contested USING (key)")
         twins = "SELECT count(*) > count(DISTINCT (key, fingerprint)) FROM rivals"
         # A row moves only once, so it keeps its new key against rows that were derived since.

@@ -48,7 +48,9 @@ def city_rules(connection: Connection, rows: str, tribal_zips: tuple[str, ...]) 
     codes = {code for (code,) in sent}
     known = [
         f"{place['zip_code']} {city.lower()}"
-        for place in (zipcodes.list_all() if codes else ())
+        # Each look-up scans the whole list, so there is one for each region.
+        for region in {code[:2] for code in codes}
+        for place in zipcodes.similar_to(region)
         if place["zip_code"] in codes
         for city in (place["city"], *place["acceptable_cities"], *place["unacceptable_cities"])
     ]
