@@ -2,7 +2,7 @@
 
 import csv
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
 from itertools import count
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from n3c_assets.core.engine import Connection
 
 _MOST_TABLE_ROWS = 1000
+_ROWS_PER_BATCH = 2048
+# Their values need no change in any format.
+_PLAIN_TYPES = {"BIGINT", "INTEGER", "DOUBLE", "DATE", "TIMESTAMP", "BOOLEAN"}
 
 
 class Format(StrEnum):
@@ -50,21 +53,29 @@ def sql(
     with run_query(project, query, pinned_schemas(project, query, number, override)) as found:
         columns = [column[0] for column in found.description]
         if output is Format.JSON:
-            _print_json(_distinct(columns), _rows(found))
+            _print_json(_distinct(columns), found)
         elif output is Format.CSV:
             writer = csv.writer(sys.stdout, lineterminator="\n")
             writer.writerow(map(spreadsheet_text, columns))
-            for row in _rows(found):
-                writer.writerow(spreadsheet_text(c) if isinstance(c, str) else c for c in row)
+            for rows in _batches(found, str, spreadsheet_text):
+                writer.writerows(rows)
         else:
             print_table(columns, found.fetchmany(_MOST_TABLE_ROWS))
             if found.fetchone():
                 note(f"Only the first {_MOST_TABLE_ROWS:,} rows are shown; --format csv gives all.")
 
 
-def _rows(found: "Connection") -> Iterator[tuple[Any, ...]]:
-    while batch := found.fetchmany(10_000):
-        yield from batch
+def _batches(
+    found: "Connection", kind: type, change: Callable[[Any], object]
+) -> Iterator[Iterable[tuple[Any, ...]]]:
+    """The rows, with `change` applied to each cell of this kind. Plain columns are passed over."""
+    plain = [str(column[1]) in _PLAIN_TYPES for column in found.description]
+    while batch := found.fetchmany(_ROWS_PER_BATCH):
+        columns = (
+            cells if is_plain else [change(c) if type(c) is kind else c for c in cells]
+            for is_plain, cells in zip(plain, zip(*batch, strict=True), strict=True)
+        )
+        yield zip(*columns, strict=True)
 
 
 def _distinct(columns: list[str]) -> list[str]:
@@ -79,7 +90,7 @@ def _distinct(columns: list[str]) -> list[str]:
     return names
 
 
-def _print_json(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
+def _print_json(columns: list[str], found: "Connection") -> None:
     from decimal import Decimal
 
     import orjson
@@ -89,13 +100,11 @@ def _print_json(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
 
     separator = "\n"
     sys.stdout.write("[")
-    for row in rows:
-        # A sum of keys can exceed the 64 bits that orjson takes.
-        cells = (Decimal(c) if isinstance(c, int) and c.bit_length() > 63 else c for c in row)
-        record = dict(zip(columns, cells, strict=True))
-        sys.stdout.write(
-            separator + orjson.dumps(record, as_json, orjson.OPT_NON_STR_KEYS).decode()
-        )
+    # A sum of keys can exceed the 64 bits that orjson takes.
+    for rows in _batches(found, int, lambda number: orjson.Fragment(str(number))):
+        records = (dict(zip(columns, row, strict=True)) for row in rows)
+        lines = (orjson.dumps(r, as_json, orjson.OPT_NON_STR_KEYS).decode() for r in records)
+        sys.stdout.write(separator + ",\n".join(lines))
         separator = ",\n"
     sys.stdout.write("\n]\n")
 

@@ -44,3 +44,14 @@ def test_formats_keep_keys_whole_and_text_text(published, n3c):
 
     assert json.loads(output("json")) == [{"id": 2**53 + 1, "text": "=1+1", "day": "2020-03-01"}]
     assert output("csv") == "id,text,day\n9007199254740993,'=1+1,2020-03-01\n"
+
+
+def test_a_long_result_with_sums_beyond_64_bits_is_whole(project, n3c):
+    query = "SELECT range + (1::HUGEINT << 70) AS n, '@a'::ENUM('@a') AS text FROM range(5000)"
+    numbers = range(2**70, 2**70 + 5000)
+
+    def output(kind):
+        return n3c("-C", project.home, "sql", query, "--format", kind).stdout
+
+    assert json.loads(output("json")) == [{"n": n, "text": "@a"} for n in numbers]
+    assert output("csv").splitlines() == ["n,text", *(f"{n},'@a" for n in numbers)]
