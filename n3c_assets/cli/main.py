@@ -60,6 +60,8 @@ def main() -> None:
     # A far higher threshold would let cycles that hold large buffers pile up.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
+    # We do no linear algebra, and importing NumPy would set a thread spinning on every core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Results are UTF-8 in every locale, so that a redirected file is the same everywhere.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
