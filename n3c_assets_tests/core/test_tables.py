@@ -291,3 +291,14 @@ def test_whatever_the_csv_module_writes_is_read_back(read, notes, delimiter, quo
     rows = [(str(n), date(2020, 1, 1), note) for n, note in enumerate(notes)]
     csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([list(TYPES), *rows])
     assert read(text.getvalue())[:2] == (rows, [])
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_r_writes_no_text_as_a_bare_na_and_the_code_in_quotes(read, end):
+    content = f'"id","day","note"\n1,NA,NA\n2,NA,"NA"\n{end}3,NA,""\n'
+    assert read(content)[0] == [("1", None, None), ("2", None, "NA"), ("3", None, None)]
+
+
+@pytest.mark.parametrize(("word", "note"), [(".", "."), ("NaN", "NaN"), (r"\\N", None)])
+def test_other_programs_words_for_no_value(read, word, note):
+    assert read(f"id,day,note\n{word},{word},{word}\n")[:2] == ([(None, None, note)], [])

@@ -213,14 +213,16 @@ def _csv_cells(
     scan = (
         f"read_csv({file_literal(path)}, columns = {{{', '.join(columns)}}}, auto_detect = false, "
         f"header = {not tidied}, delim = {literal(layout.delimiter)}, quote = {quote}, "
-        f"escape = {quote}, compression = 'none', hive_partitioning = false{longest})"
+        f"escape = {quote}, compression = 'none', hive_partitioning = false{longest}"
     )
     cell = "nullif(trim(c{}), '')" if layout.is_padded else "c{}"
     texts = {name: cell.format(position) for position, name in enumerate(names)}
     blank = (
         f"CASE WHEN c0 IS NULL THEN coalesce({', '.join(texts.values())}) IS NULL ELSE false END"
     )
-    return Cells(scan, texts, {"_blank": blank} | {name: name for name in lines}, layout.delimiter)
+    carried = {"_blank": blank} | {name: name for name in lines}
+    without_na = f"{scan}, nullstr = ['', 'NA'], allow_quoted_nulls = false)"
+    return Cells(f"{scan})", texts, carried, layout.delimiter, without_na * layout.header_is_quoted)
 
 
 def read_whole(

@@ -18,10 +18,10 @@ from n3c_assets.core.tables.spellings import (
     settle_number,
     trimmed,
 )
-from n3c_assets.core.tables.typing_pass import fallible
+from n3c_assets.core.tables.typing_pass import NO_NUMBERS, fallible
 
-# The ways to write no value. The last is a word only among numbers and dates.
-_NO_VALUES = ("", "NULL", "null", "\\N", "NA")
+_NO_TEXTS = ("", "NULL", "null", r"\N", r"\\N")
+_NO_VALUES = (*_NO_TEXTS, *NO_NUMBERS)
 _SAMPLE_VALUES = 5000
 
 
@@ -41,7 +41,7 @@ def _null_word(types: Mapping[str, ColumnType], cells: Mapping[str, Iterable[str
         (typed if kind.can_fail else texts).update(cells[name])
     if typed[""]:
         return ""
-    for counts, words in ((typed, _NO_VALUES), (texts, _NO_VALUES[:-1])):
+    for counts, words in ((typed, _NO_VALUES), (texts, _NO_TEXTS)):
         if counts[word := max(words, key=counts.__getitem__)]:
             return word
     return None

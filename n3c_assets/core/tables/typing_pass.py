@@ -17,6 +17,9 @@ from n3c_assets.core.tables.spellings import (
     trimmed,
 )
 
+# Words for no value that may be real codes in a column of text.
+NO_NUMBERS = ("NA", "NaN", ".")
+
 
 class Cells(NamedTuple):
     """A file's rows as text."""
@@ -26,6 +29,8 @@ class Cells(NamedTuple):
     texts: Mapping[str, str]
     carried: Mapping[str, str]
     delimiter: str = ""
+    # Where text is quoted, as R writes it: the scan in which only a bare `NA` is NULL.
+    scan_without_na: str = ""
 
 
 def fallible(types: Mapping[str, ColumnType]) -> list[str]:
@@ -37,10 +42,10 @@ def typed_rows(
 ) -> str:
     as_text = [f"{sql} AS {identifier(name)}" for name, sql in cells.carried.items()]
     quick, values, outputs, unread = ["*"], ["*"], [], {}
+    by_quotes = cells.scan_without_na if null_word == "NA" else ""
     for n, (name, kind) in enumerate(types.items()):
-        text = cells.texts[name]
-        # `NA` is a real code in some text columns.
-        if null_word and (null_word != "NA" or kind.can_fail or kind is ColumnType.ID):
+        text = f"nullif({cells.texts[name]}, '')" if by_quotes else cells.texts[name]
+        if null_word and (null_word not in NO_NUMBERS or kind.can_fail or kind is ColumnType.ID):
             text = f"nullif({text}, {literal(null_word)})"
         as_text.append(f"{text} AS _t{n}")
         # A cast that fails is slow, and most would in a column of dates that are spelled otherwise.
@@ -62,4 +67,5 @@ def typed_rows(
         f"{listed if unread else 'NULL::VARCHAR[]'} AS _unread",
     ]
     return f"""SELECT {", ".join(outputs)} FROM (SELECT {", ".join(values)} FROM (
-        SELECT {", ".join(quick)} FROM (SELECT {", ".join(as_text)} FROM {cells.scan})))"""
+        SELECT {", ".join(quick)} FROM (
+            SELECT {", ".join(as_text)} FROM {by_quotes or cells.scan})))"""
