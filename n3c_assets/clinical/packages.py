@@ -11,8 +11,11 @@ from n3c_assets.core.archives import Member, extract_member, is_litter, list_mem
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.tables.layout import squashed
 
-_TABLE_FILE = re.compile(r"(.+?)(\.(csv|tsv|txt|psv|dat|snappy|zstd|parquet|xlsx))+(\.gz)?", re.I)
-_PART_NUMBER = re.compile(r"[-_. ]+(part[-_ ]?)?\d+(_of_\d+)?$", re.IGNORECASE)
+_TABLE_FILE = re.compile(r"(.+?)(\.(csv|tsv|txt|psv|dsv|dat|gz|snappy|zstd|parquet|xlsx))+", re.I)
+# Warehouses write `person000000000001`, `person_0000_part_00` and `person.csv_0_1_0`.
+_PART_NUMBER = re.compile(
+    r"(\.csv)?[-_. ]{0,3}(part[-_ ]?)?\d{1,20}([-_.](part[-_ ]?|of_)?\d{1,20}){0,3}$", re.IGNORECASE
+)
 
 
 class Matched(NamedTuple):

@@ -210,3 +210,19 @@ def test_rows_of_many_parts_keep_their_own_file_and_line(project, submit):
 
     assert rows(project, "SELECT count(*) FROM lds.measurement") == [(120,)]
     assert rows(project, "SELECT file, line FROM quarantine.rows") == [("measurement_7.csv", 12)]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "note00000000000{}.csv",
+        "note_0_{}_0.csv.gz",
+        "NOTE.csv_0_{}_0.csv.gz",
+        "note000{}_part_00.gz",
+        "note_{}_of_2.dsv",
+        "note - part {}.gz.parquet",
+    ],
+)
+def test_parts_are_matched_as_warehouses_number_them(form):
+    members = [Member(n, form.format(n), 1) for n in (1, 2)]
+    assert match_tables(members, {"note": "note"}).tables == {"note": members}
