@@ -302,3 +302,20 @@ def test_r_writes_no_text_as_a_bare_na_and_the_code_in_quotes(read, end):
 @pytest.mark.parametrize(("word", "note"), [(".", "."), ("NaN", "NaN"), (r"\\N", None)])
 def test_other_programs_words_for_no_value(read, word, note):
     assert read(f"id,day,note\n{word},{word},{word}\n")[:2] == ([(None, None, note)], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "time"),
+    [
+        ("01MAR2020:13:02:03.500", "13:02:03.500000"),
+        ("01MAR20:13:02", "13:02:00"),
+        ("2020-03-01-13.02.03.000000", "13:02:03"),
+        ("Mar  1 2020  1:02:03:500PM", "13:02:03.500000"),
+        ("20200301130203", "13:02:03"),
+        ("20200301 13:02", "13:02:00"),
+        ("20200301.0", "00:00:00"),
+    ],
+)
+def test_times_as_databases_write_them(read, text, time):
+    rows = read(f"id|at\n1|{text}\n", {"id": ColumnType.ID, "at": ColumnType.DATETIME})[0]
+    assert [str(at) for _, at in rows] == [f"2020-03-01 {time}"]

@@ -70,7 +70,10 @@ _TIMES = [
     *(f" %I:%M{seconds}{gap}%p" for seconds in ("", ":%S", ":%S.%n") for gap in (" ", "")),
     *(f" %I.%M.%S{fraction} %p" for fraction in ("", ".%n")),
     *(f" %H.%M.%S{fraction}" for fraction in ("", ".%n")),
-    ":%H:%M:%S",
+    # SAS, Db2 and SQL Server.
+    *(f":%H:%M{seconds}" for seconds in ("", ":%S", ":%S.%n")),
+    *(f"-%H.%M.%S{fraction}" for fraction in ("", ".%n")),
+    " %I:%M:%S:%g%p",
 ]
 _DAYS = {
     "month-first": [f"%m{sign}%d{sign}<Y>" for sign in "/-."],
@@ -209,6 +212,7 @@ def settle_date(
     )
     examples = [text for (text,) in shapes.fetchall()]
     spellings = {n: _by_formats(connection, examples, kind, days) for n, days in _DAYS.items()}
+    spellings["compact"] = lambda text: _compact(text, kind)
     # Among written dates, a stray long number is more likely an id than a time.
     if not plain:
         spellings["epoch"] = lambda text: _matching(
@@ -231,6 +235,13 @@ def settle_date(
     if order or not scalar(connection, f"SELECT bool_or({differ}) FROM {sample}"):
         return Settled(spellings[order or best], is_proven=False)
     return Settled(ambiguous=True)
+
+
+def _compact(text: str, kind: ColumnType) -> str:
+    """`YYYYMMDD` with a time, or with the `.0` that it gains as a number."""
+    pattern = rf"{_COMPACT}(\.0|[ T]?\d\d:?\d\d(:?\d\d(\.0+)?)?)"
+    digits = rf"rpad(regexp_replace({text}, '\.0+|\D', '', 'g'), 14, '0')"
+    return _matching(text, pattern, f"try_strptime({digits}, '%Y%m%d%H%M%S')::{kind.sql}")
 
 
 def _by_formats(
