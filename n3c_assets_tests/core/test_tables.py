@@ -319,3 +319,9 @@ def test_other_programs_words_for_no_value(read, word, note):
 def test_times_as_databases_write_them(read, text, time):
     rows = read(f"id|at\n1|{text}\n", {"id": ColumnType.ID, "at": ColumnType.DATETIME})[0]
     assert [str(at) for _, at in rows] == [f"2020-03-01 {time}"]
+
+
+@pytest.mark.parametrize("word", ["NULL", r"\N"])
+def test_empty_strings_do_not_outvote_a_word_for_no_value(read, word):
+    rows = read(f"id,day,note\n1,2020-03-01,\n2,2020-03-01,\n3,2020-03-01,{word}\n")[0]
+    assert [row[2] for row in rows] == [None, None, None]

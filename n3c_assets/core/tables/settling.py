@@ -41,7 +41,9 @@ def _null_word(types: Mapping[str, ColumnType], cells: Mapping[str, Iterable[str
         (typed if kind.can_fail else texts).update(cells[name])
     if typed[""]:
         return ""
-    for counts, words in ((typed, _NO_VALUES), (texts, _NO_TEXTS)):
+    # A database writes its empty strings beside its word for no value, however many they are.
+    beside_empty = _NO_TEXTS[1:] if fallible(types) else _NO_TEXTS
+    for counts, words in ((typed, _NO_VALUES), (texts, beside_empty), (texts, _NO_TEXTS)):
         if counts[word := max(words, key=counts.__getitem__)]:
             return word
     return None
