@@ -325,3 +325,8 @@ def test_times_as_databases_write_them(read, text, time):
 def test_empty_strings_do_not_outvote_a_word_for_no_value(read, word):
     rows = read(f"id,day,note\n1,2020-03-01,\n2,2020-03-01,\n3,2020-03-01,{word}\n")[0]
     assert [row[2] for row in rows] == [None, None, None]
+
+
+def test_whole_numbers_from_a_decimal_column(read):
+    rows = read("a|b\nx|3.0000000000\nx|0E-10\nx|0E-9\n", {"b": ColumnType.INTEGER})[0]
+    assert [row[1] for row in rows] == [3, 0, 0]

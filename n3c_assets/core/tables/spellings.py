@@ -58,7 +58,8 @@ _SQL_TYPES = {
 _ISO = r"\d{4}[-/]\d\d?[-/]\d\d?([ T]\d\d?:\d\d(:\d\d(\.\d+)?)?( ?(Z|UTC|[+-]00(:?00)?))?)?"
 _COMPACT = r"[12]\d{7}"
 PLAIN_DATE = f"{_ISO}|{_COMPACT}"
-_PLAIN_INTEGER = r"[+-]?\d+(\.0*)?|\d(\.\d)?[eE]\+?0?[1-9]"
+# Python and Java write the zero of a decimal column as `0E-10`.
+_PLAIN_INTEGER = r"[+-]?\d+(\.0*)?|\d(\.\d)?[eE]\+?0?[1-9]|0E-\d\d?"
 # A spreadsheet rounds long numbers, so an exponent must leave no digit unstated.
 _EXACT_EXPONENT = r"\d[eE]\+?0+|" + "|".join(
     rf"\d\.\d{{{power}}}0*[eE]\+?0*{power}" for power in range(10)
