@@ -209,3 +209,14 @@ def test_one_death_for_each_person(omop):
         ("2021-01-01", "2021-05-09"),
         ("2021-03-01", "2022-01-03"),
     ]
+
+
+def test_version_7_names_a_reported_outcome_by_pro_code(tmp_path):
+    outcomes = """PRO_CM_ID|PATID|PRO_DATE|PRO_TYPE|PRO_NAME|PRO_CODE|PRO_RESPONSE_NUM|PRO_SEQ
+        1|A|2021-03-01|LC|Housing|71802-3|2|1
+        2|A|2021-03-01|OT|Own item||3|2"""
+    files = {"DEMOGRAPHIC": "PATID\nA", "PRO_CM": outcomes}
+    omop = Converted(new_project(tmp_path), "pcornet", files)
+    columns = "observation_concept_id, observation_source_value, value_as_number"
+    assert omop("observation", columns) == [(117, "71802-3", 2), (0, "Own item", 3)]
+    assert omop.counts("unknown_columns") == {}

@@ -41,7 +41,7 @@ class SourceTable:
     columns: Mapping[str, ColumnType]
     key: tuple[str, ...] = ()
     parents: tuple[Parent, ...] = ()
-    # Other names that its file may have, and its columns' names in older versions of the model.
+    # Other names that its file may have, and its columns' names in other versions of the model.
     aliases: tuple[str, ...] = ()
     older_names: Mapping[str, str] = field(default_factory=dict)
     # False where two equal rows without a key are two facts.

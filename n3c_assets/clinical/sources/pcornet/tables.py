@@ -177,8 +177,11 @@ TABLES = [
         "pro_cm_id",
         """encounterid:id pro_date:date pro_time pro_item_name pro_item_loinc pro_measure_loinc
         pro_response_text pro_response_num:float pro_measure_score:float""",
-        "pro_type pro_item_* pro_measure_* pro_method pro_mode pro_cat pro_source",
+        """pro_type pro_item_* pro_measure_* pro_method pro_mode pro_cat pro_source pro_version
+        pro_seq pro_fullname pro_text""",
         needs=("pro_date",),
+        # Version 7 has one code and name, for an item or a measure.
+        older_names={"pro_item_loinc": "pro_code", "pro_item_name": "pro_name"},
     ),
     *n3c_tables("demographic", "patid"),
 ]
