@@ -2,6 +2,7 @@
 
 import pytest
 
+from n3c_assets.clinical.sources.common import time_of_day
 from n3c_assets_tests.models.cases import Converted, new_project
 
 FILES = {
@@ -220,3 +221,9 @@ def test_version_7_names_a_reported_outcome_by_pro_code(tmp_path):
     columns = "observation_concept_id, observation_source_value, value_as_number"
     assert omop("observation", columns) == [(117, "71802-3", 2), (0, "Own item", 3)]
     assert omop.counts("unknown_columns") == {}
+
+
+def test_a_time_without_a_colon_needs_four_digits(connection):
+    sent = "unnest(['0120', '1:20PM', '120', '15', '37800']) AS sent (text)"
+    times = connection.execute(f"SELECT {time_of_day('text')}::VARCHAR FROM {sent}").fetchall()
+    assert [time for (time,) in times] == ["01:20:00", "13:20:00", None, None, None]

@@ -12,7 +12,7 @@ from n3c_assets.core.tables import ColumnType
 from n3c_assets.core.tables.spellings import plain_value, quick_cast
 
 LINE = "_file, _line"
-_TIMES = ("%H:%M:%S", "%I:%M %p", "%I:%M:%S %p", "%H%M", "%Y-%m-%d %H:%M:%S")
+_TIMES = ("%H:%M:%S", "%I:%M %p", "%I:%M%p", "%I:%M:%S %p", "%Y-%m-%d %H:%M:%S")
 
 
 def declare(name: str, columns: str, ignored: str = "", **options: Any) -> SourceTable:
@@ -28,8 +28,10 @@ def joined(*values: str) -> str:
 
 
 def time_of_day(text: str) -> str:
+    # Fewer than four digits may have lost a zero or count seconds: `120` is never noon.
     return f"""coalesce(try_cast({text} AS TIME),
-        try_strptime(trim({text}), [{literals(_TIMES)}])::TIME)"""
+        try_strptime(trim({text}), [{literals(_TIMES)}])::TIME,
+        CASE WHEN length(trim({text})) = 4 THEN try_strptime(trim({text}), '%H%M')::TIME END)"""
 
 
 def on_day(stem: str, day: str, time: str) -> str:
