@@ -164,3 +164,15 @@ def test_no_era_reveals_a_suppressed_row(tmp_path):
     omop = Converted(project, "omop", FILES)
     assert omop("drug_era", "drug_concept_id") == [1503297]
     assert "2021-06-01" not in omop("condition_era", "condition_era_start_date")
+
+
+def test_an_empty_date_is_taken_from_its_datetime(tmp_path):
+    files = {
+        "person": "person_id|year_of_birth\n1|1980",
+        "visit_occurrence": """visit_occurrence_id|person_id|visit_start_datetime
+            1|1|2021-03-01 09:00""",
+        "death": "person_id|death_date|death_datetime\n1||2021-03-02 23:30",
+    }
+    omop = Converted(new_project(tmp_path), "omop", files)
+    assert omop("visit_occurrence", "visit_start_date, visit_end_date") == [("2021-03-01", None)]
+    assert omop("death", "death_date") == ["2021-03-02"]

@@ -117,8 +117,16 @@ def omop_table(name: str, person_table: str = "person") -> SourceTable:
     )
 
 
+def days_of(name: str) -> dict[str, str]:
+    """The SQL for each date that its datetime can supply. Some sites fill in only the latter."""
+    columns = CLINICAL_TABLES[name].cdm_columns
+    return {day: f"coalesce({day}, {day}time::DATE)" for day in columns if f"{day}time" in columns}
+
+
 def omop_rows(name: str, replaced: str = "") -> Rows:
     key = CLINICAL_TABLES[name].key
+    days = (f"{value} AS {day}" for day, value in days_of(name).items())
+    replaced = ", ".join(filter(None, (replaced, *days)))
     columns = f"* {f'EXCLUDE ({key})' if key else ''} {f'REPLACE ({replaced})' if replaced else ''}"
     query = f"SELECT {columns}, {key or 'NULL::VARCHAR'} AS _source_id FROM sent.{name}"
     return Rows(name, name, query)

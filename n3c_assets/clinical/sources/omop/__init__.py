@@ -9,6 +9,7 @@ from n3c_assets.clinical.sources.common import (
     LINE,
     control_map_rows,
     control_map_table,
+    days_of,
     omop_rows,
     omop_table,
 )
@@ -23,8 +24,8 @@ _BIRTH = """coalesce(year_of_birth, year(birth_datetime)) AS year_of_birth,
 
 def _events(name: str) -> Events:
     """A row that the site could not map has its source value as a code, for local maps to find."""
-    names = EVENT_COLUMNS[name]
-    columns = ", ".join(f"{own} AS {common}" for common, own in names.items())
+    names, days = EVENT_COLUMNS[name], days_of(name)
+    columns = ", ".join(f"{days.get(own, own)} AS {common}" for common, own in names.items())
     query = f"""SELECT {columns}, {CLINICAL_TABLES[name].key or "NULL::VARCHAR"} AS _source_id,
             CASE WHEN coalesce({names["concept_id"]}, 0) = 0 THEN {names["source_value"]} END
                 AS code,
