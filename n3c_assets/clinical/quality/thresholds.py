@@ -52,11 +52,13 @@ def checks_for(project: Project, version: str, folder: Path | None) -> list[Chec
 def _find_files(folder: Path, version: str) -> dict[str, Path]:
     if not folder.is_dir():
         raise InputError(f"quality.thresholds names {folder}, which is no folder.", "Correct it.")
-    other = "5.3" if version == "5.4" else "5.4"
-    names = [p for p in sorted(folder.iterdir()) if p.is_file() and not is_litter(p.name)]
+    # DQD's own folder also has files for other versions of the CDM, and for its unit tests.
+    unwanted = re.compile(rf"^unittest_|(?<![\d.])(?!{re.escape(version)})(5\.[2-5]|6\.0)")
+    paths = (p for p in sorted(folder.iterdir()) if p.is_file() and not is_litter(p.name))
+    names = [path for path in paths if not unwanted.search(path.name)]
     files: dict[str, Path] = {}
     for scope in _KEYS:
-        found = [path for path in names if scope in path.name.lower() and other not in path.name]
+        found = [path for path in names if scope in path.name.lower()]
         if len(found) > 1:
             raise InputError(
                 f"Both {found[0].name} and {found[1].name} could be the {scope} thresholds.",

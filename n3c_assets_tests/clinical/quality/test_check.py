@@ -212,3 +212,13 @@ def test_any_bound_is_plain_or_refused(pieces):
     except ValueError:
         return
     assert set(bound.removeprefix("today").removeprefix("year")) <= set("0123456789+-.e")
+
+
+def test_thresholds_are_picked_from_a_copy_of_dqds_own_folder(project, tmp_path):
+    (folder := tmp_path / "csv").mkdir()
+    names = [f"OMOP_CDMv{version}" for version in ("5.2", "5.3.1", "5.4", "5.5")]
+    for highest, name in enumerate([*names, "unittest_OMOP_CDMv5.4"]):
+        rows = f"PERSON;month_of_birth;{highest};30\n"
+        (folder / f"{name}_Field_Level.csv").write_text(FIELDS + rows)
+    checks = checks_for(project, "5.4", folder)
+    assert [c.argument for c in checks if c.rule.name == "plausibleValueHigh"] == ["2"]
