@@ -9,7 +9,7 @@ _SMALL_IN_2000 = "036 059 063 102 203 556 692 790 821 823 830 831 878 879 884 89
 _SMALL_IN_2020 = "036 059 102 202 203 204 205 369 556 692 753 772 821 823 878 879 884 893"
 SMALL_AREAS = sorted({*_SMALL_IN_2000.split(), *_SMALL_IN_2020.split()})
 
-_SPELLINGS = r"'^\s*(?:(\d{5})(?:[- ]?\d{4})?|(\d{3})(?:[xX]{2})?)\s*$'"
+_SPELLINGS = r"'^\s*(?:(\d{5})(?:[- ]?\d{4})?(?:\.0)?|(\d{3})(?:[xX]{2})?)\s*$'"
 # Five digits, three digits or NULL. Every other rule looks at this, so no spelling escapes it.
 _TIDY = (
     rf"CASE WHEN regexp_matches(zip, {_SPELLINGS}) THEN regexp_replace(zip, {_SPELLINGS}, '\1\2') "

@@ -15,6 +15,8 @@ SECRET, ITS_SOURCE, COMMON, SECRET_VISIT = 4000001, 4000002, 4000003, 4000004
 PLACES = [
     (("Baltimore", " 21205-1234 "), ("Baltimore", "21205")),
     (("BALTIMORE", "212051234"), ("BALTIMORE", "21205")),
+    (("Baltimore", "21205.0"), ("Baltimore", "21205")),
+    (("Acworth", "03601.0"), (None, "00000")),
     (("Sancho Panza", "21205"), (None, "21205")),
     (("Baltimore", "212XX"), (None, "212")),
     (("Baltimore", "2120"), (None, None)),
