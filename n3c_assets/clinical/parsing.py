@@ -171,7 +171,7 @@ def _file_findings(
 
 def _missing_columns(table: SourceTable, file: ParsedFile) -> list[str]:
     present = file.read.columns
-    needed = (n for n in table.needed_columns if table.older_names.get(n) not in present)
+    needed = (n for n in table.needed_columns if table.other_names.get(n) not in present)
     missing = [name for name in needed if name not in present]
     return missing if missing or present else list(table.columns)
 

@@ -110,7 +110,7 @@ def omop_table(name: str, person_table: str = "person") -> SourceTable:
             for c in table.links
             if c.required
         ),
-        older_names={
+        other_names={
             n: c.name_in_5_3 for n, c in columns.items() if c.name_in_5_3 not in (None, n)
         },
         carries_over=name in ("note", "note_nlp"),

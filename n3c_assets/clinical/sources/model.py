@@ -43,7 +43,7 @@ class SourceTable:
     parents: tuple[Parent, ...] = ()
     # Other names that its file may have, and its columns' names in other versions of the model.
     aliases: tuple[str, ...] = ()
-    older_names: Mapping[str, str] = field(default_factory=dict)
+    other_names: Mapping[str, str] = field(default_factory=dict)
     # False where two equal rows without a key are two facts.
     merges_copies: bool = True
     # Whether the last released rows stand in when the file is absent.
@@ -63,7 +63,7 @@ class SourceTable:
 
     @property
     def readable(self) -> dict[str, ColumnType]:
-        older = {old: self.columns[name] for name, old in self.older_names.items()}
+        older = {old: self.columns[name] for name, old in self.other_names.items()}
         return {**self.columns, **older}
 
     @property
@@ -122,7 +122,7 @@ def _declared_columns(table: SourceTable, files: Alike | None) -> str:
     present = files.read.columns if files else {}
     values = []
     for name, kind in table.columns.items():
-        sent = [identifier(n) for n in (name, table.older_names.get(name, "")) if n in present]
+        sent = [identifier(n) for n in (name, table.other_names.get(name, "")) if n in present]
         value = f"coalesce({', '.join(sent)})" if len(sent) > 1 else "".join(sent)
         values.append(f"{value or f'NULL::{kind.sql}'} AS {identifier(name)}")
     if not files:

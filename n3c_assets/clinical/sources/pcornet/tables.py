@@ -41,7 +41,7 @@ def _observations(name: str, stem: str, more: str, ignored: str) -> SourceTable:
         f"encounterid:id {' '.join(f'{stem}_{column}' for column in columns.split())} {more}",
         f"{stem}_abn_ind {ignored}",
         needs=(f"{stem}_code", f"{stem}_start_date"),
-        older_names={f"{stem}_start_{kind}": f"{stem}_{kind}" for kind in ("date", "time")},
+        other_names={f"{stem}_start_{kind}": f"{stem}_{kind}" for kind in ("date", "time")},
     )
 
 
@@ -181,7 +181,7 @@ TABLES = [
         pro_seq pro_fullname pro_text""",
         needs=("pro_date",),
         # Version 7 has one code and name, for an item or a measure.
-        older_names={"pro_item_loinc": "pro_code", "pro_item_name": "pro_name"},
+        other_names={"pro_item_loinc": "pro_code", "pro_item_name": "pro_name"},
     ),
     *n3c_tables("demographic", "patid"),
 ]
