@@ -13,6 +13,7 @@ from n3c_assets.core.findings import LINES_SHOWN, Finding
 from n3c_assets.core.lake import StoredFile
 from n3c_assets.core.project import Project
 from n3c_assets.core.sql import identifier, identifiers, literal, literals
+from n3c_assets.core.tables.spellings import settle_time
 from n3c_assets.core.tasks import run_tasks
 from n3c_assets.core.text import counted
 
@@ -23,6 +24,7 @@ class Screened(NamedTuple):
     merged: int
     # Rows that hold no fact, and carried-over ones that no longer fit. Neither is a fault.
     skipped: int
+    respelled: Mapping[str, str]
     findings: tuple[Finding, ...] = ()
 
 
@@ -57,14 +59,17 @@ def screen(project: Project, source: Source, archive: StoredFile) -> dict[str, S
 def after(source: Source, screened: Mapping[str, Screened]) -> Source:
     """The source without the rows that screening took out."""
     sent = {**source.sent, **{name: result.table for name, result in screened.items()}}
-    return replace(source, sent=sent)
+    respelled = {name: result.respelled for name, result in screened.items()}
+    return replace(source, sent=sent, respelled=respelled)
 
 
 def _screen_table(project: Project, task: _TableTask) -> Screened:
     source, lake, work = task.source, project.lake, task.source.site.dataset("work")
     sent, declared = source.sent[task.name], source.model.tables[task.name]
     with project.connect() as connection:
+        times = _settled_times(connection, declared, source.rows(lake, task.name))
         find_dropped_rows(project, connection, source, task.name)
+        source = replace(source, respelled={task.name: times})
         dropped = lake.write_table(connection, work, "SELECT _file, _line FROM dropped")
         merged = scalar(connection, "SELECT count(*) FROM dropped WHERE reason IS NULL")
         rows, ordinals = source.rows(lake, task.name), None
@@ -73,14 +78,19 @@ def _screen_table(project: Project, task: _TableTask) -> Screened:
         table = sent.model_copy(update={"dropped": dropped, "ordinals": ordinals})
         if sent.carried_over:
             unread = sum(file.read.unread_rows + file.read.malformed_rows for file in sent.files)
-            return Screened(table, Quarantined(), merged, dropped.rows - merged + unread)
+            return Screened(table, Quarantined(), merged, dropped.rows - merged + unread, times)
         skips = literals(["", *(rule.reason for rule in declared.rules if rule.action == "skip")])
         skipped = scalar(connection, f"SELECT count(*) FROM dropped WHERE reason IN ({skips})")
         refused = f"SELECT * FROM dropped WHERE reason NOT IN ({skips})"
         quarantined = quarantine_rows(
             lake, connection, source.site, task.archive, task.name, sent, refused
         )
-        return Screened(table, quarantined, merged, skipped, _noted(connection, declared, rows))
+        noted = _noted(connection, declared, rows)
+        return Screened(table, quarantined, merged, skipped, times, noted)
+
+
+def _settled_times(connection: Connection, table: SourceTable, rows: str) -> dict[str, str]:
+    return {name: sql for name in table.times if (sql := settle_time(connection, rows, name))}
 
 
 def _ordinals(table: SourceTable, rows: str) -> str:

@@ -3,6 +3,7 @@
 import pytest
 
 from n3c_assets.clinical.sources.common import time_of_day
+from n3c_assets.core.tables.spellings import settle_time
 from n3c_assets_tests.models.cases import Converted, new_project
 
 FILES = {
@@ -47,8 +48,8 @@ FILES = {
         1|A|2021-03-05|861748.0|30|60|2|ORAL""",  # noqa: E501
     "DISPENSING": """DISPENSINGID|PATID|DISPENSE_DATE|NDC|DISPENSE_SUP|DISPENSE_AMT
         1|A|2021-04-10|0002-1682-01|10|20""",
-    "MED_ADMIN": """MEDADMINID|PATID|MEDADMIN_START_DATE|MEDADMIN_TYPE|MEDADMIN_CODE
-        1|B|2021-05-02|RX|6809""",
+    "MED_ADMIN": """MEDADMINID|PATID|MEDADMIN_START_DATE|MEDADMIN_TYPE|MEDADMIN_CODE|MEDADMIN_START_TIME
+        1|B|2021-05-02|RX|6809|37800""",  # noqa: E501
     "IMMUNIZATION": """IMMUNIZATIONID|PATID|VX_ADMIN_DATE|VX_RECORD_DATE|VX_CODE_TYPE|VX_CODE|VX_STATUS
         1|B|2021-01-10||CH|91300|CP
         2|B||2021-02-10|CX|208|ND""",  # noqa: E501
@@ -227,3 +228,27 @@ def test_a_time_without_a_colon_needs_four_digits(connection):
     sent = "unnest(['0120', '1:20PM', '120', '15', '37800']) AS sent (text)"
     times = connection.execute(f"SELECT {time_of_day('text')}::VARCHAR FROM {sent}").fetchall()
     assert [time for (time,) in times] == ["01:20:00", "13:20:00", None, None, None]
+
+
+def test_a_sas_time_counts_seconds(omop):
+    given = omop("drug_exposure", "drug_exposure_start_datetime", "_source_table = 'med_admin'")
+    assert given == ["2021-05-02 10:30:00"]
+
+
+@pytest.mark.parametrize(
+    ("sent", "first"),
+    [
+        ("1200 37800 0", "00:20:00"),
+        ("1200.0 37800.5 NI", "00:20:00"),
+        ("1200 0830", "12:00:00"),
+        (" ".join(map(str, [830, *range(1200, 1230), 9999])), "08:30:00"),
+        ("08:30 37800", "08:30:00"),
+        ("1200 1800", None),
+        ("1200 2400", None),
+        ("83000 143000", None),
+    ],
+)
+def test_bare_numbers_are_seconds_or_hhmm_for_a_whole_column(connection, sent, first):
+    rows = f"unnest({sent.split()}) AS sent (text)"
+    time = time_of_day(settle_time(connection, rows, "text"))
+    assert connection.execute(f"SELECT {time}::VARCHAR FROM {rows}").fetchall()[0] == (first,)

@@ -54,6 +54,8 @@ class SourceTable:
     needs: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
     rules: tuple[RowRule, ...] = ()
+    # Columns of text that hold a time of day, whose spelling screening settles.
+    times: tuple[str, ...] = ()
     # Whether its exporter declares more rows in DATA_COUNTS than it writes.
     is_overcounted: bool = False
 
@@ -157,6 +159,8 @@ class Source:
     vocabulary: Vocabulary | None
     # Working tables, which queries read just as they do the sent ones.
     lookups: Mapping[str, Table] = field(default_factory=dict)
+    # By table and column, the SQL for times that were sent as bare numbers.
+    respelled: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def has_rows(self, name: str) -> bool:
         return name in self.sent and self.sent[name].rows_read > 0
@@ -165,7 +169,9 @@ class Source:
         """A source table for after FROM. One that was not sent is empty."""
         table = self.model.tables[name]
         if self.has_rows(name):
-            return self.sent[name].scan(lake, table)
+            rows = self.sent[name].scan(lake, table)
+            times = ", ".join(f"{sql} AS {n}" for n, sql in self.respelled.get(name, {}).items())
+            return f"(SELECT * REPLACE ({times}) FROM {rows})" if times else rows
         ordinal = ", 0 AS _ordinal" if table.identity else ""
         return f"(SELECT *{ordinal} FROM ({_declared_columns(table, None)}))"
 

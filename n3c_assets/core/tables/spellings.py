@@ -64,6 +64,11 @@ _PLAIN_INTEGER = r"[+-]?\d+(\.0*)?|\d(\.\d)?[eE]\+?0?[1-9]|0E-\d\d?"
 _EXACT_EXPONENT = r"\d[eE]\+?0+|" + "|".join(
     rf"\d\.\d{{{power}}}0*[eE]\+?0*{power}" for power in range(10)
 )
+_BARE_NUMBER = r"\d+(\.\d*)?"
+# The share of a column's distinct bare numbers that a reading must fit. The rest may be strays.
+_NEARLY_ALL = 0.9
+# So many distinct times are not by chance all valid as HHMM.
+_MANY_TIMES = 20
 _GAPS = " \u00a0\u202f"
 _TIMES = [
     "",
@@ -236,6 +241,34 @@ def settle_date(
     if order or not scalar(connection, f"SELECT bool_or({differ}) FROM {sample}"):
         return Settled(spellings[order or best], is_proven=False)
     return Settled(ambiguous=True)
+
+
+def settle_time(connection: Connection, rows: str, text: str) -> str | None:
+    """The SQL for a column of times with its bare numbers as `HH:MM:SS`. None if it has none.
+
+    They are seconds since midnight, as in SAS, or HHMM. One that is not clearly either becomes `?`.
+    """
+    whole = f"split_part({text}, '.', 1)"
+    seconds = _matching(
+        text,
+        r"(0|[1-9]\d{0,4})(\.\d*)?",
+        f"CASE WHEN {whole}::INTEGER < 86400 THEN TIME '00:00' + to_seconds({whole}::INTEGER) END",
+    )
+    clock = _matching(text, r"\d{1,4}(\.0*)?", f"try_strptime(lpad({whole}, 4, '0'), '%H%M')::TIME")
+    is_bare = f"regexp_full_match({text}, {literal(_BARE_NUMBER)})"
+    numbers, as_seconds, as_clock, has_five_digits, is_padded = connection.execute(
+        f"""SELECT count(*), count({seconds}), count({clock}), bool_or(length({whole}) = 5),
+            bool_or(length({whole}) = 4 AND prefix({text}, '0'))
+        FROM (SELECT DISTINCT {text} FROM {rows} WHERE NOT contains({text}, ':')) WHERE {is_bare}"""
+    ).fetchall()[0]
+    if not numbers:
+        return None
+    time = "NULL"
+    if as_clock >= _NEARLY_ALL * numbers and (is_padded or numbers >= _MANY_TIMES):
+        time = clock
+    elif as_seconds >= _NEARLY_ALL * numbers and has_five_digits:
+        time = seconds
+    return f"CASE WHEN {is_bare} THEN coalesce(({time})::VARCHAR, '?') ELSE {text} END"
 
 
 def _compact(text: str, kind: ColumnType) -> str:

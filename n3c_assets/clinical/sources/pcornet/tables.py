@@ -20,16 +20,16 @@ def _table(name: str, key: str, columns: str, ignored: str, **options: Any) -> S
         parents=(Parent("patid", "demographic"),),
         **options,
     )
-    times = (
+    times = tuple(column for column in table.columns if column.endswith("_time"))
+    unread = (
         RowRule(
             "warn",
-            f"{column} is no time of day, so only the date is kept",
+            f"{column} is not clearly a time of day, so only the date is kept",
             f"trim({column}) NOT IN {NO_ANSWER} AND {time_of_day(column)} IS NULL",
         )
-        for column in table.columns
-        if column.endswith("_time")
+        for column in times
     )
-    return replace(table, rules=(*table.rules, *times))
+    return replace(table, rules=(*table.rules, *unread), times=times)
 
 
 def _observations(name: str, stem: str, more: str, ignored: str) -> SourceTable:
