@@ -168,11 +168,16 @@ def test_no_era_reveals_a_suppressed_row(tmp_path):
 
 def test_an_empty_date_is_taken_from_its_datetime(tmp_path):
     files = {
-        "person": "person_id|year_of_birth\n1|1980",
+        "person": """person_id|year_of_birth|death_datetime
+            1|1980|2021-03-09 00:00
+            2|1950|2022-01-02 03:04
+            3|1960|""",
         "visit_occurrence": """visit_occurrence_id|person_id|visit_start_datetime
             1|1|2021-03-01 09:00""",
         "death": "person_id|death_date|death_datetime\n1||2021-03-02 23:30",
     }
     omop = Converted(new_project(tmp_path), "omop", files)
     assert omop("visit_occurrence", "visit_start_date, visit_end_date") == [("2021-03-01", None)]
-    assert omop("death", "death_date") == ["2021-03-02"]
+    # Version 6.0 has deaths in PERSON. One in DEATH comes first.
+    assert omop("death", "death_date") == ["2021-03-02", "2022-01-02"]
+    assert omop("death", "death_datetime, cause_concept_id")[1] == ("2022-01-02 03:04:00", None)

@@ -100,7 +100,8 @@ def omop_table(name: str, person_table: str = "person") -> SourceTable:
     columns = table.cdm_columns
     types = {n: ColumnType.ID if column.holds_key else column.type for n, column in columns.items()}
     if name == "person":
-        types["birth_datetime"] = ColumnType.BIRTH
+        # CDM 6.0 has a death here, and no table for it.
+        types |= {"birth_datetime": ColumnType.BIRTH, "death_datetime": ColumnType.DATETIME}
     return SourceTable(
         name=name,
         columns=types,

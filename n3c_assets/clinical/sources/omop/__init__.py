@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from n3c_assets.clinical.catalogue import CLINICAL_TABLES, TABLES
+from n3c_assets.clinical.mapping import concepts
 from n3c_assets.clinical.mapping.event_tables import EVENT_COLUMNS
 from n3c_assets.clinical.mapping.value_sets import ValueSets
 from n3c_assets.clinical.sources.common import (
     LINE,
+    at_moment,
     control_map_rows,
     control_map_table,
     days_of,
@@ -40,6 +42,14 @@ def _adapt(_: ValueSets) -> Iterator[Part]:
             yield _events(name)
         else:
             yield omop_rows(name, _BIRTH if name == "person" else "")
+    yield Events(
+        "death",
+        "person",
+        f"""SELECT person_id AS _source_id, person_id, {at_moment("start", "death_datetime")},
+            NULL::BIGINT AS concept_id, {concepts.EHR} AS type_concept_id, {LINE}
+        FROM sent.person WHERE death_datetime IS NOT NULL""",
+        "death",
+    )
     yield control_map_rows("person_id")
 
 
