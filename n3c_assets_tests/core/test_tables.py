@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.tables import ColumnType, ReadOptions, read_rows, read_table, refused_rows
+from n3c_assets.core.tables.spellings import month_of_birth
 
 TYPES = {"id": ColumnType.ID, "day": ColumnType.DATE, "note": ColumnType.TEXT}
 CLEAN = "id,day,note\n1,2020-03-01,café\n2,2020-03-25,\n"
@@ -330,3 +331,19 @@ def test_empty_strings_do_not_outvote_a_word_for_no_value(read, word):
 def test_whole_numbers_from_a_decimal_column(read):
     rows = read("a|b\nx|3.0000000000\nx|0E-10\nx|0E-9\n", {"b": ColumnType.INTEGER})[0]
     assert [row[1] for row in rows] == [3, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("sent", "births"),
+    [
+        ("1980 198107 1982-01 1983.0", [(1980, None), (1981, 7), (1982, 1), (1983, None)]),
+        ("1980-01-01 1931", [(1980, 1), (1931, None)]),
+        # SAS's day numbers, and YYMMDD.
+        ("1980 12000 -365", []),
+        ("200105 200125", []),
+    ],
+)
+def test_a_birth_may_be_only_a_year_or_its_month(read, connection, sent, births):
+    rows = read("\n".join(["born", *sent.split(), ""]), {"born": ColumnType.BIRTH})[0]
+    query = f"SELECT year(born), {month_of_birth('born')} FROM (SELECT ? AS born)"
+    assert [connection.execute(query, list(row)).fetchone() for row in rows] == births

@@ -217,8 +217,9 @@ def test_version_7_names_a_reported_outcome_by_pro_code(tmp_path):
     outcomes = """PRO_CM_ID|PATID|PRO_DATE|PRO_TYPE|PRO_NAME|PRO_CODE|PRO_RESPONSE_NUM|PRO_SEQ
         1|A|2021-03-01|LC|Housing|71802-3|2|1
         2|A|2021-03-01|OT|Own item||3|2"""
-    files = {"DEMOGRAPHIC": "PATID\nA", "PRO_CM": outcomes}
+    files = {"DEMOGRAPHIC": "PATID|BIRTH_DATE\nA|1980", "PRO_CM": outcomes}
     omop = Converted(new_project(tmp_path), "pcornet", files)
+    assert omop("person", "year_of_birth, month_of_birth") == [(1980, None)]
     columns = "observation_concept_id, observation_source_value, value_as_number"
     assert omop("observation", columns) == [(117, "71802-3", 2), (0, "Own item", 3)]
     assert omop.counts("unknown_columns") == {}

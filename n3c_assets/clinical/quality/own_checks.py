@@ -14,7 +14,7 @@ from n3c_assets.clinical.quality.dqd_checks import columns_of
 from n3c_assets.clinical.quality.dqd_plans import Planner, is_no_integer, is_not_standard
 from n3c_assets.clinical.quality.rules import Check, default_check
 from n3c_assets.clinical.quality.settings import QualitySettings
-from n3c_assets.core.tables.spellings import plain_value, quick_cast
+from n3c_assets.core.tables.spellings import month_of_birth, plain_value, quick_cast
 
 # The tables of events, with the concept that says what happened and the date that says when.
 EVENTS = {
@@ -153,7 +153,7 @@ def _missing_demographics(database: Database, check: Check) -> Plan:
 
 def birth_month(database: Database) -> str:
     stated, born = (value(database, "person", n) for n in ("month_of_birth", "birth_datetime"))
-    return f"coalesce({stated}, month({born}))"
+    return f"coalesce({stated}, {month_of_birth(born)})"
 
 
 def _birth_months(database: Database, check: Check) -> Plan:

@@ -9,7 +9,7 @@ from n3c_assets.clinical.sources.model import Parent, SourceTable
 from n3c_assets.clinical.sources.parts import Events, Merged, Part, Rows
 from n3c_assets.core.sql import literals
 from n3c_assets.core.tables import ColumnType
-from n3c_assets.core.tables.spellings import plain_value, quick_cast
+from n3c_assets.core.tables.spellings import month_of_birth, plain_value, quick_cast
 
 LINE = "_file, _line"
 _TIMES = ("%H:%M:%S", "%I:%M %p", "%I:%M%p", "%I:%M:%S %p", "%Y-%m-%d %H:%M:%S")
@@ -49,7 +49,7 @@ def visit_end(concept: str, end: str, start: str) -> str:
 
 
 def born(moment: str) -> str:
-    return f"year({moment}) AS year_of_birth, month({moment}) AS month_of_birth"
+    return f"year({moment}) AS year_of_birth, {month_of_birth(moment)} AS month_of_birth"
 
 
 def number(text: str) -> str:

@@ -28,7 +28,7 @@ class ColumnType(StrEnum):
     FLOAT = "float"
     DATE = "date"
     DATETIME = "datetime"
-    # A datetime that may be only a year and month, and whose two-digit year is in the past.
+    # A datetime that may be only a year or its month, and whose two-digit year is in the past.
     BIRTH = "birth"
 
     @property
@@ -69,6 +69,9 @@ _BARE_NUMBER = r"\d+(\.\d*)?"
 _NEARLY_ALL = 0.9
 # So many distinct times are not by chance all valid as HHMM.
 _MANY_TIMES = 20
+_YEAR, _YEAR_AND_MONTH = r"\d{4}(\.0)?", r"\d{6}(\.0)?"
+# A birth known only by its year is stored this far into it, where no real one is recorded.
+_YEAR_ONLY = "-01-01 00:00:00.000001"
 _GAPS = " \u00a0\u202f"
 _TIMES = [
     "",
@@ -225,9 +228,7 @@ def settle_date(
             text, r"-?\d{9,10}(\.0+)?", f"make_timestamp({text}::BIGINT * 1000000)::{kind.sql}"
         )
     if kind is ColumnType.BIRTH:
-        spellings["month"] = lambda text: _matching(
-            text, r"\d{4}-\d\d", f"try_cast({text} || '-01' AS TIMESTAMP)"
-        )
+        spellings["partial"] = _partial_births(connection, sample)
     counts = ", ".join(f"count({spelling('text')})" for spelling in spellings.values())
     hits = dict(zip(spellings, scalar(connection, f"SELECT [{counts}] FROM {sample}"), strict=True))
     best = max(hits, key=hits.__getitem__)
@@ -241,6 +242,30 @@ def settle_date(
     if order or not scalar(connection, f"SELECT bool_or({differ}) FROM {sample}"):
         return Settled(spellings[order or best], is_proven=False)
     return Settled(ambiguous=True)
+
+
+def _partial_births(connection: Connection, sample: str) -> Spelling:
+    """A year and its month or, unless the column's numbers are more likely days, a year alone."""
+
+    def dashed(text: str) -> str:
+        return _matching(text, r"\d{4}-\d\d", f"try_cast({text} || '-01' AS TIMESTAMP)")
+
+    def bare(text: str) -> str:
+        year = f"left({text}, 4)"
+        month = f"try_strptime(left({text}, 6), '%Y%m')"
+        birth = f"""coalesce({_matching(text, _YEAR_AND_MONTH, month)},
+            {_matching(text, _YEAR, f"({year} || '{_YEAR_ONLY}')::TIMESTAMP")})"""
+        return f"CASE WHEN {year} BETWEEN '1880' AND year(current_date)::VARCHAR THEN {birth} END"
+
+    numbers = _hits(connection, sample, lambda text: _matching(text, f"-?{_BARE_NUMBER}", text))
+    if _hits(connection, sample, bare) < _NEARLY_ALL * numbers:
+        return dashed
+    return lambda text: f"coalesce({dashed(text)}, {bare(text)})"
+
+
+def month_of_birth(birth: str) -> str:
+    """The month of a BIRTH value, or NULL if only its year was sent."""
+    return f"CASE WHEN NOT suffix({birth}::VARCHAR, '{_YEAR_ONLY}') THEN month({birth}) END"
 
 
 def settle_time(connection: Connection, rows: str, text: str) -> str | None:

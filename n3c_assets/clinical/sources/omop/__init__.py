@@ -18,10 +18,11 @@ from n3c_assets.clinical.sources.common import (
 from n3c_assets.clinical.sources.model import SourceModel
 from n3c_assets.clinical.sources.parts import Events, Part
 from n3c_assets.core.sql import literal
+from n3c_assets.core.tables.spellings import month_of_birth
 
 _SENT = [n for n, table in CLINICAL_TABLES.items() if table.cdm_columns and n != "control_map"]
-_BIRTH = """coalesce(year_of_birth, year(birth_datetime)) AS year_of_birth,
-    coalesce(month_of_birth, month(birth_datetime)) AS month_of_birth"""
+_BIRTH = f"""coalesce(year_of_birth, year(birth_datetime)) AS year_of_birth,
+    coalesce(month_of_birth, {month_of_birth("birth_datetime")}) AS month_of_birth"""
 
 
 def _events(name: str) -> Events:

@@ -10,6 +10,7 @@ from n3c_assets.clinical.sources.common import LINE, at_moment, declare, number,
 from n3c_assets.clinical.sources.model import Parent, SourceModel, SourceTable
 from n3c_assets.clinical.sources.parts import Events, Lookup, Merged, Part, Rows
 from n3c_assets.core.tables import ColumnType
+from n3c_assets.core.tables.spellings import month_of_birth
 
 # PEDSnet's additions to OMOP's tables, and the names and ages that its network adds.
 _ADDED = """*_age_in_months *_concept_name *_order_date* *_result_date* *_operator_concept_id
@@ -48,8 +49,9 @@ _PAYER = declare(
     parents=(Parent("visit_occurrence_id", "visit_occurrence"),),
 )
 _DISCHARGE, _TRANSFER_OUT, _CENSUS = 2000000084, 2000000086, 2000000087
-_BIRTH = """coalesce(year_of_birth, year(birth_datetime), year(birth_date)) AS year_of_birth,
-    coalesce(month_of_birth, month(birth_datetime), month(birth_date)) AS month_of_birth"""
+_BIRTH = f"""coalesce(year_of_birth, year(birth_datetime), year(birth_date)) AS year_of_birth,
+    coalesce(month_of_birth, {month_of_birth("birth_datetime")}, {month_of_birth("birth_date")})
+        AS month_of_birth"""
 
 
 def _extended(table: SourceTable) -> SourceTable:
