@@ -21,7 +21,8 @@ CONCEPTS = """
     120 Condition SNOMED 1902 U|121 Condition ICD10CM X99.1 -|122 Condition ICD9CM 1.23 -
     123 Condition ICD9CM 12.3 -|124 Type Type 38000177 U|32838 Type Type OMOP4976911 S
     125 Unit UCUM 10*-3.[iU]/L S|8923 Unit UCUM [iU]/L S|8752 Unit UCUM mm/h S
-    126 Condition SNOMED 1903 U|3025315 Measurement LOINC 29463-7 S"""
+    126 Condition SNOMED 1903 U|3025315 Measurement LOINC 29463-7 S
+    127 Condition ICD9CM 389 -"""
 MAPS_TO = {101: [201826], 102: [201826, 103], 104: [105], 106: [201826], 107: [103], 108: [4230167]}
 MAPS_TO |= {110: [111], 113: [114], 119: [201826], 122: [103], 123: [201826], 124: [32838]}
 RELATIONS = [(a, b, "Maps to") for a, targets in MAPS_TO.items() for b in targets]

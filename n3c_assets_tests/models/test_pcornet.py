@@ -28,7 +28,8 @@ FILES = {
         4|A|E1|2021-03-01||local|OT||
         5|A|E1|2021-03-01||25000|9||
         6|A|E1|2021-03-01||123|09||
-        7|A|E1|2021-03-01||2.5000|09||""",
+        7|A|E1|2021-03-01||2.5000|09||
+        8|A|E1|2021-03-01||38.9|09||""",
     "CONDITION": """CONDITIONID|PATID|REPORT_DATE|RESOLVE_DATE|CONDITION|CONDITION_TYPE
         1|B|2021-01-01|2021-02-01|840539006|SM""",
     "PROCEDURES": """PROCEDURESID|PATID|ADMIT_DATE|PX_DATE|PX|PX_TYPE
@@ -118,6 +119,7 @@ def test_codes_fan_out_and_match_without_dots_only_where_that_is_clear(omop):
         (6, 201826, 106, "25000"),
         (7, 0, 0, "123"),
         (8, 0, 0, "2.5000"),
+        (9, 0, 0, "38.9"),
     ]
     columns = "condition_start_date, condition_end_date, condition_type_concept_id"
     assert omop("condition_occurrence", columns)[:3] == [

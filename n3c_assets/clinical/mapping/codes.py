@@ -99,7 +99,7 @@ def _match_codes(connection: Connection, vocabulary: VocabularyScans, fixes: Fix
         return f"(FROM {vocabulary.concept} WHERE {listed})"
 
     spellings = f"[code, {', '.join(_SPELLINGS)}]"
-    # Moving a dot makes another code, so one side must have none.
+    # Moving or dropping a dot makes another code: `38.9` is not `389`. ICD10PCS never has one.
     connection.execute(
         f"""CREATE TABLE matched AS
         WITH spelled AS (
@@ -116,7 +116,7 @@ def _match_codes(connection: Connection, vocabulary: VocabularyScans, fixes: Fix
             FROM wanted JOIN {concepts([v for v in used if v.startswith("ICD")])} AS concept
                 ON concept.vocabulary_id = wanted.vocabulary_id
                 AND replace(concept_code, '.', '') = replace(upper(bare), '.', '')
-            WHERE NOT (contains(rtrim(bare, '.'), '.') AND contains(concept_code, '.'))
+            WHERE NOT contains(rtrim(bare, '.'), '.') OR wanted.vocabulary_id = 'ICD10PCS'
             QUALIFY count(DISTINCT concept_code) OVER (PARTITION BY id, place) = 1)
         SELECT id, concept_id FROM (FROM exact UNION ALL FROM dotless)
         QUALIFY row_number() OVER (PARTITION BY id ORDER BY place, liberty,
