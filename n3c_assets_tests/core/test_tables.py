@@ -347,3 +347,10 @@ def test_a_birth_may_be_only_a_year_or_its_month(read, connection, sent, births)
     rows = read("\n".join(["born", *sent.split(), ""]), {"born": ColumnType.BIRTH})[0]
     query = f"SELECT year(born), {month_of_birth('born')} FROM (SELECT ? AS born)"
     assert [connection.execute(query, list(row)).fetchone() for row in rows] == births
+
+
+def test_a_compact_date_may_be_in_any_year_as_in_athenas_files(read):
+    content = "day\n19700101\n00170517\n00010101\n03042012\n00000000\n"
+    rows, refused, _ = read(content, {"day": ColumnType.DATE})
+    assert rows == [(date(1970, 1, 1),), (date(17, 5, 17),), (date(1, 1, 1),)]
+    assert [line for line, *_ in refused] == [5, 6]

@@ -297,8 +297,11 @@ def settle_time(connection: Connection, rows: str, text: str) -> str | None:
 
 
 def _compact(text: str, kind: ColumnType) -> str:
-    """`YYYYMMDD` with a time, or with the `.0` that it gains as a number."""
-    pattern = rf"{_COMPACT}(\.0|[ T]?\d\d:?\d\d(:?\d\d(\.0+)?)?)"
+    """`YYYYMMDD` with a time, with the `.0` that it gains as a number, or in any year.
+
+    Some releases of Athena's vocabulary have dates in the years 1 and 17.
+    """
+    pattern = rf"\d{{8}}|{_COMPACT}(\.0|[ T]?\d\d:?\d\d(:?\d\d(\.0+)?)?)"
     digits = rf"rpad(regexp_replace({text}, '\.0+|\D', '', 'g'), 14, '0')"
     return _matching(text, pattern, f"try_strptime({digits}, '%Y%m%d%H%M%S')::{kind.sql}")
 
