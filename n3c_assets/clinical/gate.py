@@ -125,11 +125,11 @@ def _record(
 def quality_findings(results: Sequence[Result]) -> list[Finding]:
     """A finding for each check that holds the submission, and one for each rule that warns."""
     problems = [result for result in results if result.is_problem]
-    groups: dict[str, list[Result]] = defaultdict(list)
+    groups: dict[tuple[str, bool], list[Result]] = defaultdict(list)
     for result in (result for result in problems if not result.lacks_vocabulary):
-        groups[result.check.id if result.level == "error" else result.check.rule.name].append(
-            result
-        )
+        name = result.check.id if result.level == "error" else result.check.rule.name
+        # A check that could not run found no fault, so it is not listed with those that did.
+        groups[name, result.status == "error"].append(result)
     findings = [_finding(group) for group in groups.values()]
     if not_run := sum(result.lacks_vocabulary for result in problems):
         findings.append(
@@ -153,7 +153,8 @@ def _finding(group: list[Result]) -> Finding:
     else:
         places = ", ".join(result.check.place for result in group[:_PLACES_NAMED])
         more = len(group) - _PLACES_NAMED
-        message = f"{rule.title} in {places}{f' and {more} more' if more > 0 else ''}."
+        could_not = ": these checks could not run" if first.status == "error" else ""
+        message = f"{rule.title} in {places}{f' and {more} more' if more > 0 else ''}{could_not}."
     return Finding(
         severity="error" if first.level == "error" else "warn",
         rule=rule.name,

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from n3c_assets.clinical.cdm import Cdm
+from n3c_assets.clinical.gate import quality_findings
 from n3c_assets.clinical.quality.standalone import Request, check_extract
 from n3c_assets.clinical.quality.thresholds import _bound, checks_for
 from n3c_assets.clinical.vocabulary import load_vocabulary
@@ -83,6 +84,10 @@ def test_blind_spots_and_n3cs_checks(check):
     assert outcome(results, "severalDeaths") == (2, 2, "fail")
     assert outcome(results, "wrongType", "measurement.value_as_number") == (1, 4, "fail")
     assert outcome(results, "studyWindow", "measurement_date") == (1, 4, "fail")
+    failed = next(r for r in results if r.check.rule.name == "studyWindow" and r.is_problem)
+    not_run = failed._replace(status="error")
+    messages = [finding.message for finding in quality_findings([not_run, failed, not_run])]
+    assert ["could not run" in message for message in messages] == [True, False]
     assert outcome(results, "missingDemographics", "race") == (200, 200, "fail")
     assert outcome(results, "missingDemographics", "gender") == (0, 200, "pass")
     assert outcome(results, "birthMonthSpread") == (72, 200, "fail")
