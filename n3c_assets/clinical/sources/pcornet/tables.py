@@ -25,7 +25,8 @@ def _table(name: str, key: str, columns: str, ignored: str, **options: Any) -> S
         RowRule(
             "warn",
             f"{column} is not clearly a time of day, so only the date is kept",
-            f"trim({column}) NOT IN {NO_ANSWER} AND {time_of_day(column)} IS NULL",
+            # SAS writes a missing time as a point.
+            f"trim({column}, ' .') NOT IN {NO_ANSWER} AND {time_of_day(column)} IS NULL",
         )
         for column in times
     )
