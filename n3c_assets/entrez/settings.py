@@ -120,7 +120,9 @@ class EntrezSettings(Section):
     @property
     def empty_cells(self) -> tuple[str, ...]:
         """What an empty cell looks like once it is lower-cased and stripped."""
-        return ("", *(term.strip().lower() for term in self.missing_terms))
+        terms = [term.strip().lower() for term in self.missing_terms]
+        # Older Run Selector tables put this one in angle brackets.
+        return ("", *terms, *(f"<{term}>" for term in terms if term == "not provided"))
 
 
 SECTIONS = (EntrezSettings,)

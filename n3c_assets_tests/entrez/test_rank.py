@@ -205,3 +205,32 @@ def test_a_full_disk_at_any_stage_is_healed_by_a_rerun(configured, tmp_path, wri
         rank_now(project, tmp_path / "out")
     assert not (tmp_path / "out").exists()
     assert sorted(rank_now(project, tmp_path / "out")[0]["samples"].to_pylist()) == [2, 8]
+
+
+def test_other_run_tables_give_their_facts_and_only_true_attributes(ranked, tmp_path):
+    tables = {
+        "old.txt": "Run_s\tBioSample_s\tSRA_Study_s\tMBases_l\tOrganism_s\tsource_s\ttissue_s\n"
+        "SRR1\tSAMN1\tSRP1\t3\tQuercus alba\t<not provided>\tleaf\n",
+        "new.txt": "Run,BioSample,SRA Study,Bases,Organism,site\n"
+        'SRR2,SAMN2,SRP2,20,Zea mays,"Ames\\, Iowa"\n',
+        "sra_result.csv": "Experiment Accession,Organism Name,Submitter,Study Accession,"
+        "Sample Accession,Total RUNs,Total Bases\nSRX3,Mus musculus,GEO,SRP3,SRS3,2,30\n",
+        "ena.tsv": "run_accession\tstudy_accession\tread_count\tbase_count\tfastq_md5\n"
+        "ERR4\tERP4\t4\t40\tabc\n",
+        "runinfo.xml": "<SraRunInfo><Row><Run>SRR5</Run><bases>50</bases><SRAStudy>SRP5</SRAStudy>"
+        "<BioSample>SAMN5</BioSample><ScientificName>Bos</ScientificName></Row></SraRunInfo>",
+    }
+    for name, text in tables.items():
+        (tmp_path / name).write_text(text)
+    project, studies = ranked({"q": [tmp_path / name for name in tables]})
+    assert {name: (row["bases_per_sample"], row["organisms"]) for name, row in studies.items()} == {
+        "SRP1": (3_000_000, "Quercus alba"),
+        "SRP2": (20, "Zea mays"),
+        "SRP3": (30, "Mus musculus"),
+        "ERP4": (40, None),
+        "SRP5": (50, "Bos"),
+    }
+    assert sql(project, "SELECT accession, name, value FROM entrez.attributes ORDER BY 1") == [
+        ("SAMN1", "tissue", "leaf"),
+        ("SAMN2", "site", "Ames, Iowa"),
+    ]

@@ -30,7 +30,7 @@ _SIGNS_OF_DATABASE = {
     "assembly": rb"AssemblyAccession",
     "gds": rb"entryType",
     "bioproject": rb"Project_Acc|<ArchiveID",
-    "biosample": rb"SampleData|<BioSample",
+    "biosample": rb"SampleData|\A<BioSample",
     "pubmed": rb"<Pubmed|NlmUniqueID",
 }
 _REPLY_BELOW_TEXT = re.compile(rb'(?:.*\n){1,5}\s*(?:<\?xml|<eSummaryResult|\{\s*"header")')
@@ -43,7 +43,7 @@ def import_file(project: Project, dataset: str, path: Path) -> list[Page]:
             text = None if is_parquet(path) else _as_text(path, scratch)
             if text and (first := _first_sign(text)) in (b"<", b"{", b"["):
                 xml = text if first == b"<" else _json_as_xml(text, scratch / "summaries.xml")
-                return list(_import_records(project, dataset, path.name, xml))
+                return list(_import_records(project, dataset, path, xml))
         source = read_source(project, path, scratch)
         if not source.rows:
             raise InputError(f"{path.name}: It holds no record.", _NO_RECORDS)
@@ -51,7 +51,11 @@ def import_file(project: Project, dataset: str, path: Path) -> list[Page]:
             for batch in source.batches():
                 writer.write(_without_header_rows(batch, source))
         stored = project.lake.put_file(dataset, scratch / "page.parquet", writer.rows)
-    return [Page(file=stored, database=f"table_{snake_case(path.stem)}", name=path.name)]
+    return [Page(file=stored, database=_table_database(path), name=path.name)]
+
+
+def _table_database(path: Path) -> str:
+    return f"table_{snake_case(path.stem)}"
 
 
 def _as_text(path: Path, scratch: Path) -> Path:
@@ -81,8 +85,8 @@ def _first_sign(path: Path) -> bytes:
     return start[:1]
 
 
-def _import_records(project: Project, dataset: str, name: str, path: Path) -> Iterator[Page]:
-    with path.open("rb") as file:
+def _import_records(project: Project, dataset: str, path: Path, text: Path) -> Iterator[Page]:
+    with text.open("rb") as file:
         # A search under way pins the map, so it is left to close when its last user lets go.
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         envelope = Envelope(data)
@@ -96,11 +100,13 @@ def _import_records(project: Project, dataset: str, name: str, path: Path) -> It
             line += data[position:start].count(b"\n")
             position = start
             if good := next((piece for piece in pieces if not piece.fault), None):
-                database = _database(data[good.start : good.end])
+                is_runinfo = envelope.root == b"SraRunInfo"
+                record = data[good.start : good.end]
+                database = _table_database(path) if is_runinfo else _database(record)
             fault = pieces[0].fault
             xml = b"<%b>%b</%b>" % (envelope.root, data[start:end], envelope.root)
             stored = store_page(project.lake, dataset, xml, len(pieces))
-            yield Page(file=stored, database=database or "other", name=name, first_line=line)
+            yield Page(file=stored, database=database or "other", name=path.name, first_line=line)
             data.madvise(mmap.MADV_DONTNEED)
         if fault and not database:
             raise InputError(f"It holds no record; {fault}.", "Download it again.")

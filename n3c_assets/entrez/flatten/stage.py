@@ -1,5 +1,6 @@
 """Flattening raw pages into tables in the lake."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -131,7 +132,11 @@ def _numbered(table: pa.Table, source: str, first_record: int) -> pa.Table:
         "_record": pa.array(np.arange(len(table)) + first_record),
         "_source": pa.repeat(source, len(table)),
     }
-    for heading, values in zip(table.column_names, table.columns, strict=True):
+    headings = table.column_names
+    if "Run_s" in headings:
+        # The first Run Selector ended each heading with its type: a string or a long.
+        headings = [re.sub(r"_[sl]$", "", heading) for heading in headings]
+    for heading, values in zip(headings, table.columns, strict=True):
         name = unused(snake_case(heading), columns)
         try:
             columns[name] = values if values.type == pa.string() else values.cast(pa.string())

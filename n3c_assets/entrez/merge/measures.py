@@ -11,7 +11,8 @@ from n3c_assets.core.text import counted
 _TYPES = {
     **dict.fromkeys(("release_date", "first_public"), ColumnType.DATE),
     **dict.fromkeys(
-        ("spots", "bases", "m_bases", "base_count", "run_total_bases"), ColumnType.FLOAT
+        ("spots", "bases", "m_bases", "base_count", "run_total_bases", "total_bases"),
+        ColumnType.FLOAT,
     ),
 }
 

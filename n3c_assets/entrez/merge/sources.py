@@ -29,7 +29,9 @@ ACCESSION_FIELDS = {
 _NOT_ATTRIBUTES = re.compile(
     r"_.*|unnamed.*|column_\d+|x|.*_(run|exp)|datastore_.*|.*_hash|avg_(spot_len|length)|(m_)?bytes|"
     r"size_mb|spots_with_mates|download_path|(load|create)_date|version|insert_(size|dev)|"
-    r"center_name|submission|project_id|study_pubmed_id|library_name|assembly_name|sample_name.*"
+    r"center_name|submission|project_id|study_pubmed_id|library_name|assembly_name|sample_name.*|"
+    r"submitter|total_(size_mb|runs|spots)|(run|experiment|study)_alias|submission_accession|"
+    r"(fastq|submitted|sra|bam)_(ftp|md5|bytes|aspera|galaxy|format)"
 )
 # Runinfo says these of every sample that says nothing else.
 _NOT_RUNINFO_DEFAULTS = "WHERE _name || '=' || _value NOT IN ('sample_type=simple', 'tumor=no')"
@@ -130,8 +132,9 @@ class Origin:
         others = [n for n in main.columns if n not in known and not _NOT_ATTRIBUTES.fullmatch(n)]
         if self.kind != "table" or not others:
             return []
+        # Run Selector puts a backslash before each comma within a value.
         return [
-            f"""SELECT {self._labels()}, _name AS name, _value AS value FROM (
+            rf"""SELECT {self._labels()}, _name AS name, replace(_value, '\,', ',') AS value FROM (
             UNPIVOT (SELECT _record, {identifiers(others)} FROM {self.lake.scan(main)})
             ON COLUMNS(* EXCLUDE (_record)) INTO NAME _name VALUE _value)
             {_NOT_RUNINFO_DEFAULTS if "run_hash" in main.columns else ""}"""
