@@ -191,3 +191,16 @@ def test_any_models_give_a_schema_or_a_clear_error(tmp_path):
     assert 10 < refused < 150
     with pytest.raises(InputError, match="more than 10,000 words"):
         build_schema("?A UNIQUE T Int\n" + "          T Int\n" * 5000)
+
+
+def test_models_may_mark_coordinates_attach_queries_and_comment_with_one_slash(tmp_path):
+    models = tmp_path / "models.wrm"
+    models.write_text(
+        "/ made by hand\n"
+        "?Probe Span Int COORD UNIQUE Int COORD Text / start, end, note\n"
+        '       Plate ?Plate XREF Probe @"Row ; Column"\n'
+        "?Plate Probe ?Probe XREF Plate @Span\n"
+    )
+    ace = Ace(tmp_path / "project", models)
+    ace.load('Probe p\nSpan 5 9 "weak"\nPlate a\n')
+    assert ace.objects()["Probe p"] == ["Span 5 9 weak", "Plate a"]

@@ -18,9 +18,11 @@ VALUE_TYPES = {
     "Text": "text",
     "?Text": "text",
 }
-_FLAGS = {"UNIQUE", "REPEAT", "ENUM", "FILL_DEFAULT"}
+_FLAGS = {"UNIQUE", "REPEAT", "COORD", "ENUM", "FILL_DEFAULT"}
 _XREFS = {"XREF", "OUTXREF", "YESXREF", "INXREF", "NOXREF"}
 _WORD = re.compile(r"[?#]?\w[\w.+-]*")
+# One slash starts a comment here, and a query after @ only tells ACeDB's display what to attach.
+_NOT_MODEL = re.compile(r"/|(?<=\s)@")
 
 
 @dataclass(eq=False)
@@ -64,7 +66,7 @@ def parse_models(text: str) -> list[Branch]:
     path: list[tuple[int, Branch]] = []
     sizes: Counter[Branch] = Counter()
     for number, line in enumerate(text.split("\n"), 1):
-        content = line.partition("//")[0].expandtabs(8)
+        content = _NOT_MODEL.split(line, 1)[0].expandtabs(8)
         words = [(match.start(), match[0]) for match in re.finditer(r"\S+", content)]
         if not words:
             continue
