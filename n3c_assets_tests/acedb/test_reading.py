@@ -204,3 +204,8 @@ def test_models_may_mark_coordinates_attach_queries_and_comment_with_one_slash(t
     ace = Ace(tmp_path / "project", models)
     ace.load('Probe p\nSpan 5 9 "weak"\nPlate a\n')
     assert ace.objects()["Probe p"] == ["Span 5 9 weak", "Plate a"]
+
+
+def test_types_are_known_in_any_letter_case():
+    [attribute] = build_schema("?Paper Seen Datetype FLOAT ?text\n").find_class("Paper").attributes
+    assert [slot.kind for slot in attribute.slots] == ["date", "float", "text"]

@@ -156,7 +156,7 @@ class _Builder:
         """Follow the values after a tag, and then its hashes."""
         attribute = tag.attribute
         while value := next((child for child in branch.children if child.is_value), None):
-            kind = VALUE_TYPES.get(value.word, "ref")
+            kind = VALUE_TYPES.get(value.word.lower(), "ref")
             slot = Slot(kind, "UNIQUE" in branch.flags, value.alias)
             slot.xref, slot.xref_tag = value.xref, value.xref_tag
             slot.target = self._model(value) if kind == "ref" else None

@@ -10,14 +10,8 @@ from n3c_assets.core.errors import InputError
 DEEPEST_MODEL = 100
 # The tags under a UNIQUE each know all the others.
 MOST_WORDS = 10_000
-VALUE_TYPES = {
-    "Int": "int",
-    "INT": "int",
-    "Float": "float",
-    "DateType": "date",
-    "Text": "text",
-    "?Text": "text",
-}
+# In lower case, as ACeDB knows them in any.
+VALUE_TYPES = {"int": "int", "float": "float", "datetype": "date", "text": "text", "?text": "text"}
 _FLAGS = {"UNIQUE", "REPEAT", "COORD", "ENUM", "FILL_DEFAULT"}
 _XREFS = {"XREF", "OUTXREF", "YESXREF", "INXREF", "NOXREF"}
 _WORD = re.compile(r"[?#]?\w[\w.+-]*")
@@ -40,7 +34,7 @@ class Branch:
 
     @property
     def is_value(self) -> bool:
-        return self.word in VALUE_TYPES or self.word.startswith("?")
+        return self.word.lower() in VALUE_TYPES or self.word.startswith("?")
 
     @property
     def is_hash(self) -> bool:
