@@ -267,3 +267,19 @@ def test_damage_to_one_record_ends_in_a_row_or_a_refusal(edits):
             assert str(error)  # noqa: PT017
     assert outcomes >= 2
     assert flattener.tables["main"][0]["experiment_acc"] == "SRX100"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '1: A leaf\nAttributes:\n    /tissue="leaf"\nAccession: SAMN1\tID: 1\n',
+        "\n1. A series\r\nSeries\t\tAccession: GSE1\tID: 200000001\r\n",
+        "1. A project\nBioProject Accession: PRJNA1\nID: 1\n",
+        "PMID- 1\nTI  - A title\n",
+        "^SAMPLE = GSM1\n!Sample_title = A leaf\n",
+    ],
+)
+def test_records_saved_as_text_are_not_taken_for_a_table(workspace, tmp_path, text):
+    (tmp_path / "result.txt").write_text(text)
+    with pytest.raises(InputError, match="running text"):
+        flatten_files(workspace, [tmp_path / "result.txt"], tmp_path / "out")

@@ -34,6 +34,8 @@ _SIGNS_OF_DATABASE = {
     "pubmed": rb"<Pubmed|NlmUniqueID",
 }
 _REPLY_BELOW_TEXT = re.compile(rb'(?:.*\n){1,5}\s*(?:<\?xml|<eSummaryResult|\{\s*"header")')
+# Numbered entries that end in their UID, as the website saves by default; MEDLINE; GEO's SOFT.
+_TEXT_FOR_READING = re.compile(rb"\d+[.:] (?s:.*?)[\t\n]ID: \d+\s|PMID- \d|\^[A-Z]+ = ")
 _NO_RECORDS = "Save the reply of esummary or efetch, or a Run Selector table."
 
 
@@ -82,6 +84,8 @@ def _first_sign(path: Path) -> bytes:
         start = file.read(1 << 16).removeprefix(b"\xef\xbb\xbf").lstrip()
     if start[:1] not in b"<{[" and _REPLY_BELOW_TEXT.match(start):
         raise InputError("It has text above its XML or JSON.", "Remove that text.")
+    if _TEXT_FOR_READING.match(start):
+        raise InputError("It has records as running text, not as XML or a table.", _NO_RECORDS)
     return start[:1]
 
 
