@@ -60,6 +60,10 @@ def record_from(cells: list[list[str]]) -> tuple[Document, set[str]]:
             first.exposure_agent_id,
         ):
             warnings.add("rows of one biomarker_id differ in their condition; the first is used")
+        if row.best_biomarker_role != first.best_biomarker_role and _has_other_role(row, first):
+            warnings.add("rows of one biomarker_id differ in their roles; the first is used")
+        if row.evidence and not row.evidence_source:
+            warnings.add("a row has no evidence_source, so its evidence is left out")
         if not row.assessed_biomarker_entity_id:
             warnings.add("a row has no assessed_biomarker_entity_id, so it adds no component")
             sources.add(row, record, None)
@@ -75,9 +79,16 @@ def record_from(cells: list[list[str]]) -> tuple[Document, set[str]]:
     record["biomarker_component"] = list(components.values())
     if first.condition_id:
         record["condition"] = _subject(first.condition_id, first.condition) | {"synonyms": []}
+        if first.exposure_agent_id:
+            warnings.add("a row has a condition_id, so its exposure agent is left out")
     elif first.exposure_agent_id:
         record["exposure_agent"] = _subject(first.exposure_agent_id, first.exposure_agent)
     return record, warnings
+
+
+def _has_other_role(row: Row, first: Row) -> bool:
+    roles = _split(first.best_biomarker_role, ";")
+    return any(role not in roles for role in _split(row.best_biomarker_role, ";"))
 
 
 def _split(cell: str, separator: str) -> list[str]:

@@ -8,7 +8,7 @@ import pytest
 import xlsxwriter
 
 from n3c_assets.biomarkers.pipeline import assign_files
-from n3c_assets.biomarkers.tsv import Row
+from n3c_assets.biomarkers.tsv import Row, record_from
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
 from n3c_assets.synthetic.biomarkers import write_json
@@ -231,3 +231,17 @@ def test_any_value_in_any_field_is_assigned_or_quarantined(either):
     assert sql(either, "SELECT count(DISTINCT biomarker_id) FROM biomarkers.components") == [
         (len(sql(either, "FROM biomarkers.records")),)
     ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        ({"best_biomarker_role": "risk"}, {"best_biomarker_role": "safety"}, ["their roles"]),
+        ({"best_biomarker_role": "risk;safety"}, {"best_biomarker_role": "safety"}, []),
+        ({}, {"evidence": "It rose."}, ["its evidence"]),
+        ({"exposure_agent_id": "CHEBI:1"}, {"exposure_agent_id": "CHEBI:1"}, ["exposure agent"]),
+    ],
+)
+def test_cells_that_a_record_leaves_out_are_warned_of(first, second, words):
+    _, warnings = record_from([row("a", "high", **first), row("a", "high", **second)])
+    assert all(word in warning for word, warning in zip(words, warnings, strict=True))
