@@ -118,11 +118,18 @@ def _cut_table(connection: Connection, path: Path, scratch: Path) -> Pieces:
     table = read_table(connection, path, target, options)
     _require_columns(table)
     warnings = []
-    if unknown := ", ".join(table.unknown_columns):
+    columns = _row_columns(table)
+    if unknown := ", ".join(name for name in table.unknown_columns if name != columns[0]):
         warnings.append(f"columns that are not among the 16 are left out: {unknown}")
-    if absent := ", ".join(name for name in Row._fields if name not in table.columns):
+    if absent := ", ".join(name for name in columns if name not in table.columns):
         warnings.append(f"columns that it lacks are taken as empty: {absent}")
     return Pieces("line", True, _table_pieces(connection, path, target, table), warnings=warnings)
+
+
+def _row_columns(table: ReadTable) -> tuple[str, ...]:
+    """BiomarkerKB's newer source tables have no IDs, and group their rows by a number."""
+    is_numbered = "biomarker_id" not in table.columns and "biomarker_index" in table.columns
+    return ("biomarker_index", *Row._fields[1:]) if is_numbered else Row._fields
 
 
 def _table_pieces(
@@ -136,14 +143,14 @@ def _table_pieces(
             separator = "\t" if "\t" in raw else max(",;|", key=raw.count)
             damaged |= {cell.strip('" \r\n') for cell in raw.split(separator)}
             yield line, raw.encode(), reason
+    columns = _row_columns(table)
     cells = ", ".join(
-        f"coalesce({identifier(name)}, '')" if name in table.columns else "''"
-        for name in Row._fields
+        f"coalesce({identifier(name)}, '')" if name in table.columns else "''" for name in columns
     )
     # A row without an ID is a record of its own.
     query = f"""SELECT min(_line) OVER (PARTITION BY id, if(id IS NULL, _line, 0)) AS first_line,
             encode(to_json([{cells}])::VARCHAR)
-        FROM (SELECT *, nullif(trim(biomarker_id), '') AS id FROM {table.good_rows(target)})
+        FROM (SELECT *, nullif(trim({columns[0]}), '') AS id FROM {table.good_rows(target)})
         ORDER BY first_line, _line"""
     damaged.discard("")
     for line, rows in groupby(stream_rows(connection, query), itemgetter(0)):
@@ -154,7 +161,7 @@ def _table_pieces(
 
 
 def _require_columns(table: ReadTable) -> None:
-    needed = ["biomarker_id", "biomarker", "assessed_biomarker_entity_id"]
+    needed = [_row_columns(table)[0], "biomarker", "assessed_biomarker_entity_id"]
     if "exposure_agent_id" not in table.columns:
         needed.append("condition_id")
     if missing := [name for name in needed if name not in table.columns]:

@@ -8,6 +8,7 @@ import pytest
 import xlsxwriter
 
 from n3c_assets.biomarkers.pipeline import assign_files
+from n3c_assets.biomarkers.reading import cut_into_pieces
 from n3c_assets.biomarkers.tsv import Row, record_from
 from n3c_assets.core.errors import InputError
 from n3c_assets.core.project import Project
@@ -245,3 +246,12 @@ def test_any_value_in_any_field_is_assigned_or_quarantined(either):
 def test_cells_that_a_record_leaves_out_are_warned_of(first, second, words):
     _, warnings = record_from([row("a", "high", **first), row("a", "high", **second)])
     assert all(word in warning for word, warning in zip(words, warnings, strict=True))
+
+
+def test_rows_are_grouped_by_biomarker_index_where_there_is_no_id(tmp_path):
+    rows = [["biomarker_index", *Row._fields[1:]], row("7", "a"), row("8", "b"), row("7", "c")]
+    (tmp_path / "new.tsv").write_text("".join("\t".join(cells) + "\n" for cells in rows))
+    with Project.temporary() as project, project.connect() as connection:
+        found = cut_into_pieces(connection, tmp_path / "new.tsv", tmp_path)
+        texts = [[cells[1] for cells in json.loads(text)] for _, text, _ in found.pieces]
+    assert (texts, found.warnings) == ([["a", "c"], ["b"]], [])
