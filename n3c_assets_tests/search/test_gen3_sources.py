@@ -13,6 +13,7 @@ import pytest
 from n3c_assets.core.errors import InputError, UnavailableError
 from n3c_assets.search.building import pending_change, refresh
 from n3c_assets.search.documents import build_files
+from n3c_assets.search.sources.dictionary import Dictionary
 from n3c_assets.search.sources.opening import open_source
 from n3c_assets_tests.servers.postgres import PASSWORD, USER, postgres_server
 from n3c_assets_tests.servers.relay import Relay
@@ -208,3 +209,11 @@ def test_a_damaged_input_is_named_without_its_values(project, commons, tmp_path,
         build(project, gen3_recipe(commons), tmp_path / "out")
     assert "private" not in str(raised.value)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_dictionary_may_name_its_files_without_their_ending(gen3):
+    data = (gen3 / "midrc/schema.json").read_bytes()
+    served = {name.removesuffix(".yaml"): schema for name, schema in json.loads(data).items()}
+    props = Dictionary(json.dumps(served | {"metaschema": {}}).encode()).props
+    assert props == Dictionary(data).props
+    assert props["cr_series_file"]["file_size"] == ("long", False)

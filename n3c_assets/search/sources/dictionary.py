@@ -68,7 +68,8 @@ class Dictionary:
         # The type of each prop of each node, and whether it is an array.
         self.props: dict[str, dict[str, tuple[FieldType, bool]]] = {}
         try:
-            self._files = json.loads(data)
+            # Sheepdog's `_dictionary/_all` drops the ending from names, but not from references.
+            self._files = {name.removesuffix(".yaml"): v for name, v in json.loads(data).items()}
             self._read()
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
@@ -81,7 +82,7 @@ class Dictionary:
         schemas = {
             file: schema
             for file, schema in self._files.items()
-            if not file.startswith("_") and file != "metaschema.yaml"
+            if not file.startswith("_") and file != "metaschema"
         }
         for schema in schemas.values():
             self.nodes[schema["id"]] = Node(schema["id"], str(schema.get("category")), NODE_KEY)
@@ -108,10 +109,11 @@ class Dictionary:
             if key.startswith("$ref"):
                 for reference in references if isinstance(references, list) else [references]:
                     home, _, pointer = reference.partition("#")
-                    target = self._files[home or file]
+                    home = home.removesuffix(".yaml") or file
+                    target = self._files[home]
                     for part in filter(None, pointer.split("/")):
                         target = target[part]
-                    members |= self._merged(target, home or file)
+                    members |= self._merged(target, home)
         return members
 
     def _links(self, entries: list[Any], file: str) -> Iterator[dict[str, Any]]:
