@@ -1,3 +1,4 @@
+import gc
 import os
 import random
 import shutil
@@ -21,6 +22,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# As the command does for itself. The tests start hundreds of other processes.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 FORBID_SKIPS = bool(os.environ.get("N3C_TESTS_FORBID_SKIPS"))
 for variable in [name for name in os.environ if name.startswith("N3C_")]:
     if not variable.startswith(("N3C_TESTS_", "N3C_DEBUG")):
@@ -31,6 +34,12 @@ def pytest_collection_modifyitems(items):
     """The longest files start first, so that no worker is left alone with one at the end."""
     longest = ("test_demo.py", "test_canaries.py", "test_unattended.py")
     items.sort(key=lambda item: (item.path.name not in longest, item.path.parent.name != "cluster"))
+
+
+def pytest_collection_finish():
+    """Every library is imported by now, and the collector need not keep scanning their objects."""
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 @pytest.fixture(scope="module", autouse=True)
