@@ -37,7 +37,7 @@ class Assembler:
             self._connection.execute(f"DROP TABLE {table}")
 
     def write(self, level: Level, write: Callable[[Connection, str], ResultT]) -> list[ResultT]:
-        """Give `write` the query for each page of documents. There is at least one."""
+        """Give `write` the query for each page of a prepared level. There is at least one."""
         fields = level.fields.values()
         multiplied = [f.column for f in fields if any(group.multiplies for group in f.groups)]
         order = ", ".join([ROOT, *multiplied])
@@ -62,10 +62,7 @@ class Assembler:
             return list(threads.map(run_apart, queries))
 
     def _pages(self, level: Level) -> list[Page]:
-        feeds = level.feeds()
-        for feed in feeds:
-            self._create(feed)
-        widths = {feed: len(describe(self._connection, f"FROM {feed.name}")) for feed in feeds}
+        widths = {f: len(describe(self._connection, f"FROM {f.name}")) for f in level.feeds()}
         if sum(self._rows[feed] * width for feed, width in widths.items()) <= VALUES_PER_PAGE:
             return [lambda feed: feed.name]
         return [_between(first, last) for first, last in self._ranges(widths)]
